@@ -1,0 +1,27 @@
+"""Finds tiny objects in drone work. Each name is imported on first use, so start-up stays short."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from skyspeck.core.card import ModelCard as ModelCard
+    from skyspeck.core.detections import Detections as Detections
+    from skyspeck.core.errors import SkyspeckError as SkyspeckError
+    from skyspeck.infer.detector import Detector as Detector
+
+_HOMES = {
+    "Detections": "core.detections",
+    "Detector": "infer.detector",
+    "ModelCard": "core.card",
+    "SkyspeckError": "core.errors",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'skyspeck' has no attribute {name!r}")
+    return getattr(import_module(f"skyspeck.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted(_HOMES)

@@ -1,0 +1,3 @@
+from skyspeck.cli.app import main
+
+main()

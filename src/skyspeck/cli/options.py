@@ -1,0 +1,40 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Argument, Option
+
+from skyspeck.core.errors import SkyspeckError
+
+MODEL_HELP = "A bundled model (aerial, sky), or a .onnx or .safetensors file."
+
+Data = Annotated[Path, Argument(help="A data set's folder, or its YAML file.")]
+OutFolder = Annotated[
+    Path | None, Option(help="The folder for the results. Default: a new one under runs/.")
+]
+Overwrite = Annotated[bool, Option("--overwrite", help="Replace earlier results.")]
+AsJson = Annotated[bool, Option("--json", help="Print one JSON document.")]
+Seed = Annotated[int, Option(min=0, help="The same seed gives the same result.")]
+Size = Annotated[
+    int | None, Option(help="Resize each picture to this long side. Default: the model's own.")
+]
+Tile = Annotated[
+    str | None,
+    Option(metavar="N|off", help="Cut pictures into tiles of N px. Default: only large ones."),
+]
+Device = Annotated[str | None, Option(help="cpu, cuda or cuda:N. Default: the best at hand.")]
+HeadChoice = Annotated[
+    Literal["nms", "nms-free"] | None,
+    Option(help="Which of a model's heads to run. Default: the one in its card."),
+]
+
+
+def parse_tile(text: str | None) -> int | Literal["off"] | None:
+    if text is None:
+        return None
+    if text.lower() == "off":
+        return "off"
+    if not text.isdecimal():
+        raise SkyspeckError(f"--tile {text}: give a number of pixels, or 'off'")
+    return int(text)

@@ -1,0 +1,1 @@
+"""Types, box maths and errors that every other layer shares."""

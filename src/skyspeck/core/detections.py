@@ -1,0 +1,52 @@
+"""What was found in one image or video frame."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+from skyspeck.core.arrays import Boxes, Floats, Ints, Mask
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Detections:
+    """Parallel arrays, best score first. Index with a mask or a slice to filter them all."""
+
+    boxes: Boxes
+    """(n, 4) corners in pixels of the upright source."""
+    scores: Floats
+    classes: Ints
+    """Indices into `names`."""
+    names: tuple[str, ...]
+    width: int
+    height: int
+    source: str | None = None
+    frame: int | None = None
+    time: float | None = None
+    """Seconds into the video."""
+
+    def __len__(self) -> int:
+        return len(self.scores)
+
+    def __getitem__(self, which: Mask | Ints | slice) -> Self:
+        return replace(
+            self, boxes=self.boxes[which], scores=self.scores[which], classes=self.classes[which]
+        )
+
+    @property
+    def labels(self) -> list[str]:
+        return [self.names[index] for index in self.classes.tolist()]
+
+    def to_json(self) -> dict[str, Any]:
+        """One line of `detections.jsonl`."""
+        when = {} if self.frame is None else {"frame": self.frame, "time": self.time}
+        boxes = self.boxes.astype(float).round(2).tolist()
+        scores = self.scores.astype(float).round(5).tolist()
+        return {
+            "source": self.source,
+            **when,
+            "width": self.width,
+            "height": self.height,
+            "detections": [
+                {"box": box, "score": score, "label": label}
+                for box, score, label in zip(boxes, scores, self.labels, strict=True)
+            ],
+        }

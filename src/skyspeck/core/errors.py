@@ -1,0 +1,15 @@
+"""The one exception that callers need to catch."""
+
+import importlib.util
+
+
+class SkyspeckError(Exception):
+    """A mistake in the input, said in a line or two that name the file and the cause."""
+
+
+def require_torch(purpose: str) -> None:
+    """Stop with the install command when the `train` extra is missing."""
+    if not all(map(importlib.util.find_spec, ("torch", "safetensors", "onnx", "filelock"))):
+        raise SkyspeckError(
+            f"{purpose} needs the 'train' extra: run pip install \".[train]\" in skyspeck's folder"
+        )

@@ -1,0 +1,1 @@
+"""Distillation terms, and the methods made of them."""

@@ -1,0 +1,1 @@
+"""Training batches: the decoded-image cache and augmentation."""

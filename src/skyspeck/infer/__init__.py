@@ -1,0 +1,1 @@
+"""From pixels to detections: sizing, tiling, back ends and merging."""

@@ -1,0 +1,1 @@
+"""Whole commands that need no torch, as functions."""

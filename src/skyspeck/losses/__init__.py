@@ -1,0 +1,1 @@
+"""Assignment of boxes to anchors, and the detection loss."""

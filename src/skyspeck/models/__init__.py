@@ -1,0 +1,1 @@
+"""Networks: blocks, heads, graphs and their weights files."""
