@@ -36,6 +36,6 @@ def _letter(text: str, background: Colour, scale: int) -> Pixels:
 
 def caption_plate(caption: str, background: Colour, scale: int = 1) -> Pixels:
     """One line of black text on `background`, `scale` times `LINE_HEIGHT` high."""
-    # Lettering is slow. Apart, names and scores repeat so often that nearly all come from the cache.
+    # Lettering is slow. Taken apart, names and scores nearly always come from the cache.
     parts = re.split(r" (?=[\d.]+$)", " ".join(caption.split()))
     return np.concatenate([_letter(part, background, scale) for part in parts], axis=1)
