@@ -1,0 +1,84 @@
+"""Makes a validation split in which no clip has frames on both sides."""
+
+import re
+import zlib
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from skyspeck.core.errors import SkyspeckError
+from skyspeck.core.progress import log
+from skyspeck.core.sample import Sample
+
+VAL_SHARE = 0.2
+_ENOUGH_FOLDERS = 5
+_ROBOFLOW_TAIL = re.compile(r"(_[a-z]{3,4})?\.rf\.\w+$", re.IGNORECASE)
+_VISDRONE_NAME = re.compile(r"(\d{7})_(\d{5})_d_\d{7}")
+_LAST_NUMBER = re.compile(r"(.*?)(\d*)\D*")
+_CAMERAS_OF_ONE_SCENE = {"ir", "rgb", "infrared", "visible"}
+
+
+def hold_out(samples: Sequence[Sample], source: Path) -> tuple[list[Sample], list[Sample]]:
+    """Train and val. The choice rests on names alone, so every command makes the same one."""
+    if len(samples) < 2:
+        raise SkyspeckError(f"{source}: has no val split, and too few images to make one")
+    clips = _clips(samples)
+    if len(clips) == 1:
+        return _cut(samples, source)
+    by_class: dict[int, list[list[Sample]]] = {}
+    for clip in clips:
+        classes = np.concatenate([sample.classes for sample in clip])
+        by_class.setdefault(int(np.bincount(classes + 1, minlength=1).argmax()), []).append(clip)
+    # Choosing within each class keeps a class that has few clips on both sides.
+    held = {sample for group in by_class.values() for sample in _choose(group)}
+    held = held or set(_choose(clips))
+    log.info("%s: has no val split; holding out %d images, as whole clips", source, len(held))
+    return [s for s in samples if s not in held], [s for s in samples if s in held]
+
+
+def place_in_clip(sample: Sample) -> tuple[str, int]:
+    """The name of the sample's clip within its folder, and its position in that clip."""
+    stem = _ROBOFLOW_TAIL.sub("", sample.path.stem)
+    if sample.frame is not None:
+        return "" if stem.lower() in _CAMERAS_OF_ONE_SCENE else stem, sample.frame
+    match = _VISDRONE_NAME.fullmatch(stem) or _LAST_NUMBER.fullmatch(stem)
+    return (match[1], int(match[2])) if match and match[2] else (stem, 0)
+
+
+def _clips(samples: Sequence[Sample]) -> list[list[Sample]]:
+    """In an order that is shuffled, and the same wherever the data set lies."""
+    # A folder for each flight or sequence is the surest sign of a clip.
+    by_folder = len({sample.path.parent for sample in samples}) >= _ENOUGH_FOLDERS
+    clips: dict[tuple[Path, str], list[Sample]] = {}
+    for sample in samples:
+        name = "" if by_folder else place_in_clip(sample)[0]
+        clips.setdefault((sample.path.parent, name), []).append(sample)
+    order = sorted(enumerate(clips.values()), key=lambda pair: zlib.crc32(b"%d" % pair[0]))
+    return [clip for _, clip in order]
+
+
+def _choose(clips: list[list[Sample]]) -> Iterable[Sample]:
+    if len(clips) < 2:
+        return []
+    wanted = VAL_SHARE * sum(map(len, clips))
+    chosen: list[Sample] = []
+    for clip in clips:
+        if len(chosen) + len(clip) / 2 <= wanted:
+            chosen += clip
+    return chosen or min(clips, key=len)
+
+
+def _cut(samples: Sequence[Sample], source: Path) -> tuple[list[Sample], list[Sample]]:
+    """Hold out the end of a lone sequence. A gap keeps neighbouring frames from straddling it."""
+    ordered = sorted(samples, key=place_in_clip)
+    count = max(1, round(VAL_SHARE * len(ordered)))
+    gap = min(len(ordered) // 50, 50)
+    log.warning(
+        "%s: has no val split, and is numbered as one sequence; holding out its last %d images, "
+        "after a gap of %d. If they show the same scene as the rest, scores will be too high",
+        source,
+        count,
+        gap,
+    )
+    return ordered[: -count - gap], ordered[-count:]

@@ -1,0 +1,83 @@
+"""What a data set's folder holds, and what its names say about splits."""
+
+import re
+import unicodedata
+from collections.abc import Callable, Collection, Iterable, Iterator
+from pathlib import Path
+from typing import TypeVar
+
+from skyspeck.media.images import IMAGE_SUFFIXES, walk
+
+Item = TypeVar("Item")
+
+SPLITS = ("train", "val", "test")
+_SPLIT_WORD = r"(?:(train)(?:ing)?|(val)(?:id|idation)?|(test)(?:ing)?)(?:[-_]?(?:dev|set|\d{4}))?"
+_ENDS_IN_SPLIT = re.compile(rf"(?:^|[-_. ]){_SPLIT_WORD}$", re.IGNORECASE)
+_IS_SPLIT = re.compile(rf"(?:visdrone.*-)?{_SPLIT_WORD}", re.IGNORECASE)
+
+
+def split_named(*names: str) -> str | None:
+    """The split in the last name that has one: `valid`, `instances_val2017`, `X-test-dev`."""
+    for name in reversed(names):
+        if match := _ENDS_IN_SPLIT.search(name):
+            return "".join(match.groups("")).lower()
+    return None
+
+
+def stem_key(name: str) -> str:
+    """What an image and its label file have in common, however each system spells accents."""
+    return unicodedata.normalize("NFC", name.rpartition(".")[0] or name)
+
+
+class Layout:
+    """The files under a folder, listed once for all readers."""
+
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self.folders = dict(walk(root))
+
+    def files(self, *suffixes: str) -> Iterator[Path]:
+        for folder in self.folders:
+            yield from self.files_in(folder, suffixes)
+
+    def files_in(self, folder: Path | None, suffixes: Collection[str]) -> Iterator[Path]:
+        endings = tuple(suffixes)
+        if folder is not None:
+            names = self.folders.get(folder, ())
+            yield from (folder / name for name in names if name.lower().endswith(endings))
+
+    def images_in(self, folder: Path | None) -> Iterator[Path]:
+        return self.files_in(folder, IMAGE_SUFFIXES)
+
+    def holds(self, folder: Path | None, suffixes: Collection[str]) -> bool:
+        return any(self.files_in(folder, suffixes))
+
+    def named(self, *names: str) -> list[Path]:
+        """The folders with one of these lower-case names, in any letter case."""
+        return [folder for folder in self.folders if folder.name.lower() in names]
+
+    def split_of(self, *places: Path) -> str:
+        """The split that the first telling path names. With none, data is for training."""
+        for place in places:
+            if split := split_named(*place.relative_to(self.root).parts):
+                return split
+        own = self.root.resolve().name
+        return (_IS_SPLIT.fullmatch(own) and split_named(own)) or "train"
+
+    def by_split(
+        self, items: Iterable[Item], place: Callable[[Item], Path]
+    ) -> dict[str, list[Item]]:
+        groups: dict[str, list[Item]] = {}
+        for item in items:
+            groups.setdefault(self.split_of(place(item)), []).append(item)
+        return groups
+
+
+def child(folder: Path, *names: str) -> Path | None:
+    """The entry of `folder` with the first of these lower-case names, in any letter case."""
+    entries = {entry.name.lower(): entry for entry in folder.iterdir()} if folder.is_dir() else {}
+    return next((entries[name] for name in names if name in entries), None)
+
+
+def by_stem(files: Iterable[Path]) -> dict[str, Path]:
+    return {stem_key(file.name): file for file in files}

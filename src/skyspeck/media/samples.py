@@ -1,0 +1,56 @@
+"""The pixels of a labelled image or video frame."""
+
+import threading
+from collections import deque
+from functools import lru_cache
+from pathlib import Path
+
+from skyspeck.core.arrays import Pixels
+from skyspeck.core.errors import SkyspeckError
+from skyspeck.core.sample import Sample
+from skyspeck.core.threads import usable_cores
+from skyspeck.media.images import read_image
+
+_OPENING = threading.Lock()
+
+
+def read_sample(sample: Sample) -> Pixels:
+    """Safe in threads. Frames of a video come quickly when asked for roughly in order."""
+    if sample.frame is None:
+        return read_image(sample.path)
+    with _OPENING:
+        cursor = _cursor(sample.path, sample.path.stat().st_mtime_ns)
+    return cursor.read(sample.frame)
+
+
+class _Cursor:
+    """Decodes forwards, and keeps the last few frames for threads that arrive out of turn."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._lock = threading.Lock()
+        self._rewind()
+
+    def _rewind(self) -> None:
+        from skyspeck.media.video import read_frames
+
+        self._frames = read_frames(self._path)
+        self._recent: deque[Pixels] = deque(maxlen=2 * usable_cores() + 4)
+        self._next = 0
+
+    def read(self, index: int) -> Pixels:
+        with self._lock:
+            if index < self._next - len(self._recent):
+                self._rewind()
+            while self._next <= index:
+                frame = next(self._frames, None)
+                if frame is None:
+                    raise SkyspeckError(f"{self._path}: ends before frame {index}")
+                self._recent.append(frame.pixels)
+                self._next += 1
+            return self._recent[index - self._next].copy()
+
+
+@lru_cache(maxsize=2)
+def _cursor(path: Path, modified: int) -> _Cursor:
+    return _Cursor(path)
