@@ -10,6 +10,7 @@ from skyspeck.core.errors import SkyspeckError
 from skyspeck.core.progress import log
 
 COMMANDS: tuple[str, ...] = (
+    "synth",
 )
 """Each is a module of this package with a function named `command`."""
 
