@@ -23,7 +23,9 @@ Tile = Annotated[
     str | None,
     Option(metavar="N|off", help="Cut pictures into tiles of N px. Default: only large ones."),
 ]
-Device = Annotated[str | None, Option(help="cpu, cuda or cuda:N. Default: the best at hand.")]
+Device = Annotated[
+    str | None, Option(help="cpu, cuda or cuda:N. Default: a GPU for .safetensors files, if any.")
+]
 HeadChoice = Annotated[
     Literal["nms", "nms-free"] | None,
     Option(help="Which of a model's heads to run. Default: the one in its card."),

@@ -14,3 +14,6 @@ Boxes: TypeAlias = NDArray[np.floating[Any]]
 Floats: TypeAlias = NDArray[np.floating[Any]]
 Ints: TypeAlias = NDArray[np.integer[Any]]
 Mask: TypeAlias = NDArray[np.bool_]
+
+PADDING = 114
+"""The grey that fills a network's input beyond the picture, in training and in detection."""

@@ -45,8 +45,8 @@ class Node(Settings):
 class View(Settings):
     """How a picture is sized, so that the model sees objects as large as it did in training."""
 
-    size: PositiveInt
-    """The long side that pictures are resized to, within the two limits on scale."""
+    size: PositiveInt | None
+    """The long side that pictures are resized to, within the two limits. None: fit `shape`."""
     min_scale: float = Field(0, ge=0)
     max_scale: float | None = Field(None, gt=0)
     tile: PositiveInt | None = 2048
@@ -55,6 +55,8 @@ class View(Settings):
     """Height and width, when an exported file takes no other."""
 
     def scale_for(self, width: int, height: int) -> float:
+        if self.size is None:
+            return min(self.shape[0] / height, self.shape[1] / width) if self.shape else 1
         scale = max(self.size / max(width, height), self.min_scale)
         return min(scale, self.max_scale or scale)
 

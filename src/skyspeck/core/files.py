@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+import platformdirs
+
 from skyspeck.core.errors import SkyspeckError
 
 
@@ -43,3 +45,11 @@ def output_file(out: str | Path, overwrite: bool = False) -> Path:
         raise SkyspeckError(f"{path}: already exists; choose another --out, or pass --overwrite")
     path.parent.mkdir(parents=True, exist_ok=True)
     return path
+
+
+def cache_folder(purpose: str) -> Path:
+    """Where results that can be made again are kept: `SKYSPECK_CACHE`, or the user's cache."""
+    root = os.environ.get("SKYSPECK_CACHE") or platformdirs.user_cache_dir("skyspeck")
+    folder = Path(root, purpose)
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder

@@ -1,0 +1,23 @@
+"""Finds a model's file from a path or from the name of a bundled model."""
+
+from pathlib import Path
+
+from skyspeck.core.errors import SkyspeckError
+
+FOLDER = Path(__file__).parents[1] / "bundled"
+NAMES = ("aerial", "sky")
+WEIGHTS, EXPORTED = ".safetensors", ".onnx"
+
+
+def model_file(model: str | Path, bundled_suffix: str) -> Path:
+    """Each bundled model comes as weights and as an export; `bundled_suffix` picks one."""
+    if isinstance(model, str) and model.lower() in NAMES:
+        return FOLDER / f"{model.lower()}{bundled_suffix}"
+    path = Path(model)
+    if path.suffix.lower() not in (WEIGHTS, EXPORTED):
+        raise SkyspeckError(
+            f"unknown model '{model}'; give {', '.join(NAMES)}, or a {WEIGHTS} or {EXPORTED} file"
+        )
+    if not path.is_file():
+        raise SkyspeckError(f"{path}: no such file")
+    return path

@@ -1,0 +1,61 @@
+"""From a network's raw outputs to boxes."""
+
+import math
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from skyspeck.core.arrays import Boxes, Floats, Ints, Mask
+from skyspeck.core.boxes import to_xywh
+
+
+class Finds(NamedTuple):
+    """Bare detections, on their way through the pipeline."""
+
+    boxes: Boxes
+    scores: Floats
+    classes: Ints
+
+    def take(self, which: Mask | Ints | slice) -> "Finds":
+        return Finds(self.boxes[which], self.scores[which], self.classes[which])
+
+    def best(self, count: int | None = None) -> "Finds":
+        """Sorted by falling score, and cut to `count`."""
+        return self.take(np.argsort(-self.scores, kind="stable")[:count])
+
+
+@lru_cache(maxsize=16)
+def anchor_table(height: int, width: int, strides: Sequence[int]) -> Floats:
+    """(anchors, 3) centre x, centre y and stride, by level, then row, then column."""
+    levels = []
+    for stride in strides:
+        y, x = (np.mgrid[: height // stride, : width // stride].reshape(2, -1) + 0.5) * stride
+        levels.append(np.stack([x, y, np.full_like(x, stride)], 1))
+    return np.concatenate(levels).astype(np.float32)
+
+
+def decode(logits: Floats, distances: Floats, anchors: Floats, conf: float) -> Finds:
+    """One box, with its best class, for each anchor that scores at least `conf`.
+
+    `distances` reach from an anchor's centre to the left, top, right and bottom, in strides.
+    """
+    floor = -math.inf if conf <= 0 else math.inf if conf >= 1 else math.log(conf / (1 - conf))
+    passed = np.unique(np.flatnonzero(logits >= floor) // logits.shape[1])
+    centres, reach = anchors[passed, :2], distances[passed] * anchors[passed, 2:]
+    boxes = np.concatenate([centres - reach[:, :2], centres + reach[:, 2:]], 1)
+    scores = np.exp(-np.logaddexp(0, -logits[passed].max(1)))
+    return Finds(boxes, scores, logits[passed].argmax(1))
+
+
+def suppress(finds: Finds, iou: float) -> Finds:
+    """Greedy non-maximum suppression within each class."""
+    kept = [np.zeros(0, np.intp)]
+    for label in np.unique(finds.classes):
+        members = np.flatnonzero(finds.classes == label)
+        boxes = to_xywh(finds.boxes[members]).astype(np.float64)
+        chosen = cv2.dnn.NMSBoxes(boxes, finds.scores[members], 0, iou)  # type: ignore[arg-type]
+        kept.append(members[np.asarray(chosen, np.intp)])
+    return finds.take(np.concatenate(kept))

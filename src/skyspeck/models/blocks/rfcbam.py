@@ -1,0 +1,78 @@
+"""RFCBAMConv (Zhang et al., 2023), computed without tiling its receptive fields."""
+
+import itertools
+import math
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+from torch.nn.utils.fusion import fuse_conv_bn_eval
+
+from skyspeck.models.blocks.conv import Conv, Foldable, batch_norm, widen_groups
+
+TAPS = 9
+GATE_WIDTH = 16
+GROUP_WIDTH = 32
+
+
+class RFCBAMConv(Foldable):
+    """A 3x3 convolution whose nine taps are each learnt, and gated by channel and by position.
+
+    The published form lays the taps out as a map of three times the size. Here tap k of channel c
+    stays in channel 9c + k, so the strided convolution at the end is a 1x1 one, and the spatial
+    gate is a convolution from 18 maps to 9 that shares its 18 weights.
+    """
+
+    tap_links: Tensor
+    tap_of_channel: Tensor
+
+    def __init__(self, inputs: int, channels: int, stride: int) -> None:
+        super().__init__()
+        self.channel_gate = nn.Sequential(
+            nn.Linear(inputs, GATE_WIDTH, bias=False),
+            nn.ReLU(),
+            nn.Linear(GATE_WIDTH, inputs, bias=False),
+            nn.Sigmoid(),
+        )
+        self.expand = nn.Conv2d(inputs, TAPS * inputs, 3, stride, 1, groups=inputs, bias=False)
+        self.expand_norm: nn.Module = batch_norm(TAPS * inputs)
+        self.spatial_gate = nn.Conv2d(2, 1, 3, padding=1, bias=False)
+        self.exit = Conv(TAPS * inputs, channels)
+        self.register_buffer("tap_links", _tap_links(), persistent=False)
+        self.register_buffer("tap_of_channel", torch.eye(TAPS).repeat(1, inputs), persistent=False)
+
+    def forward(self, x: Tensor) -> Tensor:
+        inputs, expand = self.expand.in_channels, self.expand
+        width = math.gcd(inputs, GROUP_WIDTH)
+        weight = widen_groups(expand.weight, inputs, width)
+        taps = F.conv2d(x, weight, expand.bias, expand.stride, 1, groups=inputs // width)
+        taps = F.relu(self.expand_norm(taps), inplace=True)
+        batch, _, rows, columns = taps.shape
+
+        # Pooling and matrix products stand in for reductions and broadcasts over nine values,
+        # which no CPU kernel vectorises.
+        cells = taps.permute(0, 2, 3, 1).reshape(batch, -1, TAPS * inputs)
+        by_channel = cells.reshape(batch, -1, inputs, TAPS).permute(0, 3, 1, 2)
+        largest = F.max_pool2d(by_channel, (1, inputs)).reshape(batch, TAPS, rows, columns)
+        mean = F.conv2d(taps, self.tap_of_channel[:, :, None, None] / inputs)
+        shared = self.spatial_gate.weight.reshape(2, TAPS) @ self.tap_links
+        shared = shared.reshape(2, TAPS, -1).transpose(0, 1).reshape(TAPS, 2 * TAPS, 3, 3)
+        spatial = F.conv2d(torch.cat([largest, mean], 1), shared, padding=1).sigmoid()
+        channel = self.channel_gate(x.mean((2, 3))).repeat_interleave(TAPS, 1)
+        gate = spatial.flatten(2).transpose(1, 2) @ (channel[:, None] * self.tap_of_channel)
+        return self.exit((cells * gate).reshape(batch, rows, columns, -1).permute(0, 3, 1, 2))
+
+    def folded(self) -> nn.Module:
+        if isinstance(self.expand_norm, nn.BatchNorm2d):
+            self.expand = fuse_conv_bn_eval(self.expand, self.expand_norm)
+            self.expand_norm = nn.Identity()
+        return self
+
+
+def _tap_links() -> Tensor:
+    """For each weight of the 3x3 gate, 1 at the (output tap, input tap, row, column) it links."""
+    links = torch.zeros(TAPS, TAPS, TAPS, 3, 3)
+    for i, j, a, b in itertools.product(range(3), repeat=4):
+        (row, tap_row), (column, tap_column) = divmod(a + i - 1, 3), divmod(b + j - 1, 3)
+        links[3 * i + j, 3 * a + b, 3 * tap_row + tap_column, row + 1, column + 1] = 1
+    return links.flatten(1)

@@ -1,0 +1,26 @@
+"""A network as back ends run it: pixels in, one head's raw outputs out."""
+
+import torch
+from torch import Tensor, nn
+
+from skyspeck.core.card import Head
+from skyspeck.core.errors import SkyspeckError
+from skyspeck.models.network import Network
+from skyspeck.models.outputs import distances
+
+
+class Deployed(nn.Module):
+    """Maps (batch, height, width, 3) uint8 RGB to logits and distances; see `infer.decode`."""
+
+    def __init__(self, network: Network, head: Head) -> None:
+        super().__init__()
+        if head not in network.heads:
+            raise SkyspeckError(f"this model has no {head} head")
+        self.head: Head = head
+        self.network = network.fused([head])
+        self.eval()
+
+    def forward(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
+        images = pixels.permute(0, 3, 1, 2).to(torch.float32) / 255
+        outputs = self.network(images).heads[self.head]
+        return outputs.logits, distances(outputs.sides)
