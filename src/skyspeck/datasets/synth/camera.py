@@ -18,6 +18,8 @@ class Camera:
     """The sigma of the lens's blur, in pixels."""
     sharpening: float
     """The strength of the halos that video cameras draw around edges."""
+    gamma: float
+    """Above 1, shadows are deeper."""
     grain: float
     """The spread of the noise, in grey levels."""
     quality: int
@@ -26,14 +28,16 @@ class Camera:
     @classmethod
     def at_random(cls, rng: Generator) -> Self:
         return cls(
-            blur=rng.triangular(0.3, 0.45, 1),
-            sharpening=rng.uniform(0.2, 1.2) if rng.random() < 0.55 else 0,
-            grain=math.exp(rng.uniform(-1, 1.6)),
+            blur=rng.triangular(0.3, 0.45, 0.9),
+            sharpening=rng.uniform(0.2, 1.4) if rng.random() < 0.6 else 0,
+            gamma=rng.uniform(0.9, 1.3),
+            grain=math.exp(rng.triangular(-1, -0.3, 1.9)),
             quality=round(rng.triangular(35, 90, 96)),
         )
 
     def exposed(self, rng: Generator, scene: Pixels) -> Pixels:
-        pixels: Any = cv2.GaussianBlur(scene, (5, 5), self.blur)
+        curve = np.minimum(190 * (np.arange(256) / 190) ** self.gamma, 255).astype(np.uint8)
+        pixels: Any = cv2.GaussianBlur(cv2.LUT(scene, curve), (5, 5), self.blur)
         if self.sharpening:
             soft = cv2.GaussianBlur(pixels, (5, 5), 0)
             pixels = cv2.addWeighted(pixels, 1 + self.sharpening, soft, -self.sharpening, 0)

@@ -39,14 +39,14 @@ def drone(rng: Generator) -> Shape:
     """A multirotor whose motors are about 1 from its centre."""
     u = rng.uniform
     build = rng.choice(
-        ["shell", "folding", "frame", "racer", "lifted"], p=[0.3, 0.3, 0.25, 0.1, 0.05]
+        ["shell", "folding", "frame", "racer", "lifted"], p=[0.3, 0.28, 0.22, 0.07, 0.13]
     )
-    shell = _paint(rng, 0.7, 0.2) if build == "shell" else _paint(rng, 0.15, 0.5)
+    shell = _paint(rng, 0.7, 0.2) if build in ("shell", "lifted") else _paint(rng, 0.15, 0.5)
     arms = shell if rng.random() < 0.7 else _paint(rng, 0.35, 0.45)
     gear = shell if build == "shell" else arms if rng.random() < 0.5 else _BLACK
     count = int(rng.choice([4, 6, 8], p=[0.5, 0.4, 0.1])) if build == "frame" else 4
     rise = u(0.25, 0.45) if build == "lifted" else u(0, 0.14)
-    radius = u(0.07, 0.12) if build == "shell" else u(0.04, 0.08)
+    radius = u(0.06, 0.11) if build == "shell" else u(0.03, 0.07)
 
     arm = [
         rod([(0, 0, 0), (1, 0, rise)], radius, arms),
@@ -60,9 +60,11 @@ def drone(rng: Generator) -> Shape:
         guard = np.stack([1 + reach * np.cos(turn), reach * np.sin(turn), 0 * turn + rise], axis=1)
         arm.append(rod(guard, 0.025, arms))
     parts = [joined(arm).around(count, math.pi / count)]
+    if rng.random() < 0.4:
+        parts.append(pod(u(0.3, 0.5), u(0.15, 0.25), _paint(rng, 0.2, 0.7), 0.7).moved(0, 0, -0.14))
 
     length = u(0.55, 0.8) if build in ("folding", "lifted") else u(0.33, 0.55)
-    parts.append(pod(length, u(0.24, 0.4), shell, u(0.6, 1)))
+    parts.append(pod(length, u(0.2, 0.36), shell, u(0.6, 1)))
     if build in ("frame", "racer"):
         battery = pod(u(0.25, 0.4), u(0.15, 0.24), _paint(rng, 0.2, 0.6))
         parts.append(battery.moved(0, 0, rng.choice([-0.25, 0.22])))
@@ -76,10 +78,11 @@ def drone(rng: Generator) -> Shape:
         parts.append(rod(hoop if build == "shell" else tee, u(0.025, 0.05), gear).paired())
     if build != "racer" and rng.random() < 0.8:
         at = (0.8 * length, 0, -0.2) if build == "folding" else (0.1, 0, -u(0.35, 0.55))
-        parts.append(pod(u(0.12, 0.2), u(0.11, 0.2), _paint(rng, 0.2, 0.6)).moved(*at))
+        parts.append(pod(u(0.1, 0.18), u(0.09, 0.17), _paint(rng, 0.2, 0.6)).moved(*at))
+        parts.append(rod([(at[0], 0, 0), at], 0.04, gear))
 
     body = joined(parts)
-    sweep = u(0, 0.4) if rng.random() < 0.45 else u(0.4, 3)
+    sweep = u(0, 0.3) if rng.random() < 0.5 else u(0.3, 3)
     propeller = rotor(reach, 2, u(0.2, 0.32), sweep, shell if rng.random() < 0.4 else _BLACK)
     phases, speeds = u(0, math.tau, count), u(300, 600, count)
 
@@ -94,7 +97,7 @@ def drone(rng: Generator) -> Shape:
 
 
 def bird(rng: Generator) -> Shape:
-    """From a pointed-winged gull or swift to a broad-winged crow or buzzard; each wing is 1 long."""
+    """From a slim gull or swift to a broad-winged crow or buzzard. Each wing is 1 long."""
     u = rng.uniform
     if rng.random() < 0.25:
         plumage = np.full(3, u(0.7, 1))
@@ -211,13 +214,15 @@ class Kind:
     """Of all the objects drawn."""
     tilt: float
     """The spread of pitch and roll, in radians."""
+    low: float
+    """The chance that it is put in front of the busiest clutter where it still shows."""
     hovers: bool
 
 
 KINDS = (
-    Kind("drone", drone, share=0.46, tilt=0.2, hovers=True),
-    Kind("bird", bird, share=0.26, tilt=0.35, hovers=False),
-    Kind("airplane", airplane, share=0.15, tilt=0.14, hovers=False),
-    Kind("helicopter", helicopter, share=0.13, tilt=0.1, hovers=True),
+    Kind("drone", drone, share=0.46, tilt=0.2, low=0.7, hovers=True),
+    Kind("bird", bird, share=0.26, tilt=0.35, low=0.35, hovers=False),
+    Kind("airplane", airplane, share=0.15, tilt=0.14, low=0.05, hovers=False),
+    Kind("helicopter", helicopter, share=0.13, tilt=0.1, low=0.15, hovers=True),
 )
 NAMES = tuple(kind.name for kind in KINDS)

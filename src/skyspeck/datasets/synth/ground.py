@@ -12,6 +12,7 @@ from skyspeck.datasets.synth.paint import (
     LEAFY,
     ROUGH,
     fill,
+    grained,
     mixed,
     noise,
     overlay,
@@ -29,11 +30,12 @@ def paint_ground(rng: Generator, sky: Sky) -> None:
     u = rng.uniform
     canvas = sky.pixels
     height, width = canvas.shape[:2]
-    view = rng.choice(["sky", "tops", "low", "filled"], p=[0.2, 0.15, 0.3, 0.35])
+    view = rng.choice(["sky", "tops", "low", "filled"], p=[0.17, 0.15, 0.26, 0.42])
     if view == "sky":
         return
     horizon = height * {"tops": u(1, 1.2), "low": u(0.72, 1), "filled": u(0.3, 1)}[view]
     tallest = height * {"tops": u(0.4, 0.9), "low": u(0.1, 0.45), "filled": u(0.4, 1)}[view]
+    open_sky = canvas[..., 2].copy()
     if horizon < height - 2:
         if rng.random() < 0.45:
             _paint_hills(rng, sky, horizon, tallest * u(0.2, 0.7))
@@ -43,7 +45,7 @@ def paint_ground(rng: Generator, sky: Sky) -> None:
 
     built = rng.random() < 0.55
     if built:
-        count = rng.integers(2, 7)
+        count = rng.integers(2, 9)
         for haze in np.sort(u(0, 0.45, count))[::-1]:
             base = horizon + max(height - horizon, 0) * u(0, 0.45 - haze)
             town.paint_building(rng, sky, base, tallest * u(0.3, 1), haze)
@@ -52,6 +54,11 @@ def paint_ground(rng: Generator, sky: Sky) -> None:
     base = horizon + max(height - horizon, 0) * u(0.1, 1)
     if rng.random() < (0.5 if built else 0.7):
         _paint_foliage(rng, sky, base, tallest * u(0.5, 1), u(0, 0.2), int(rng.integers(2, 12)))
+    solid = cv2.absdiff(canvas[..., 2], open_sky) > 12
+    if built:
+        town.paint_fixtures(rng, sky, solid)
+    stains = noise(rng, canvas.shape, rng.choice([LEAFY, ROUGH]), (u(1, 3), u(1, 3)))
+    canvas[:] = grained(canvas, stains * solid, u(2, 11) * sky.daylight)
     if rng.random() < 0.35:
         for _ in range(rng.integers(1, 4)):
             _paint_bare_tree(rng, sky, (u(0, width), base), tallest * u(0.6, 1.3))
@@ -95,15 +102,15 @@ def _paint_foliage(
     coarse = 4 if tall > 80 else 2
     mass, shading = np.zeros((2, height // coarse, width // coarse), np.float32)
     conifers = rng.random() < 0.25
-    clumps = 24 if trees < 20 else 6
+    clumps = 36 if trees < 20 else 6
     for centre, size in zip(u(0, width, trees), tall * u(0.55, 1, trees), strict=True):
         level = u(0.05, 0.9, clumps)
         girth = size * (
             0.25 * (1 - level) if conifers else 0.42 * np.sqrt(1 - (1.8 * level - 0.7) ** 2)
         )
         x, y = centre + girth * u(-1, 1, clumps), base - top - size * level
-        radii = 0.03 * size + girth * u(0.25, 0.55, clumps)
-        tones = u(-0.8, 0.8, clumps) + level + u(-1, 0)
+        radii = 0.03 * size + girth * u(0.12, 0.5, clumps)
+        tones = u(-1.2, 1.2, clumps) + level + u(-1, 0)
         circles = (np.stack([x, y, radii], axis=1) / coarse).round().astype(int).tolist()
         for (column, row, radius), tone in zip(circles, tones.tolist(), strict=True):
             cv2.circle(mass, (column, row), radius, 1, -1)
@@ -117,8 +124,8 @@ def _paint_foliage(
     leaves = noise(rng, band.shape, LEAFY, (grain, grain))
     edges = noise(rng, band.shape, rng.choice([LEAFY, ROUGH]), (grain, grain))
     cover = np.minimum((solid - 0.5 + edges * u(0.15, 0.32)) * u(3, 7), 8 * solid)
-    colour = rng.choice(_LEAVES) * u(0.85, 1.15, 3)
-    dark, light = sky.lit(colour * u(0.1, 0.4), haze), sky.lit(colour * u(0.9, 1.6), haze)
+    colour = mixed(rng.choice(_LEAVES), 85, u(0, 0.5)) * u(0.9, 1.1, 3)
+    dark, light = sky.lit(colour * u(0.02, 0.35), haze), sky.lit(colour * u(0.9, 1.6), haze)
     overlay(band, tinted(tone_map + leaves * u(0.5, 1), dark, light), cover)
 
 

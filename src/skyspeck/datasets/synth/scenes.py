@@ -16,7 +16,7 @@ from skyspeck.datasets.synth.camera import Camera
 from skyspeck.datasets.synth.flyers import KINDS, Shape
 from skyspeck.datasets.synth.ground import paint_ground
 from skyspeck.datasets.synth.sky import paint_sky
-from skyspeck.datasets.synth.sprite import Light, Look, Sprite, laid_on, projected, render
+from skyspeck.datasets.synth.sprite import Light, Look, Sprite, clutter, laid_on, projected, render
 from skyspeck.media.images import resize
 
 Seed: TypeAlias = int | Sequence[int]
@@ -26,6 +26,8 @@ OBJECT_SIZES = (6, 80)
 _SIDES = range(32, 8193)
 _COUNT_CHANCES = (0.1, 0.2, 0.22, 0.2, 0.16, 0.12)
 """Of a picture having 0, 1, 2... objects."""
+_GAP = 3
+"""Pixels between the boxes of two objects, at least."""
 _LEAST_IN_VIEW = 0.4
 """An object that leaves the frame keeps its label while this much of its box is inside."""
 
@@ -109,10 +111,10 @@ def make_clip(
         pixels, boxes = backdrop.copy(), []
         for flyer, (places, turns) in zip(flyers, flights, strict=True):
             sprite = flyer.sprite(time, places[index], turns[index])
-            left, top = (np.floor(places[index]) - sprite.origin).astype(int)
-            if patch := laid_on(pixels, sprite, left, top):
+            corner = (np.floor(places[index]) - sprite.origin).astype(int)
+            if patch := laid_on(pixels, sprite, *corner):
                 patch.paste()
-            boxes.append(sprite.box + np.array([left, top, left, top]))
+            boxes.append(sprite.box_at(corner))
         yield _labelled(camera.exposed(rng, pixels), flyers, boxes)
 
 
@@ -137,11 +139,13 @@ def _backdrop(
             min(0.25 + float(np.mean(cv2.mean(pixels)[:3])) / 170, 1.1),
             rng.random(),
         )
+    if rng.random() < 0.15:  # The lens is focused on the object.
+        pixels = cast(Pixels, cv2.GaussianBlur(pixels, (7, 7), rng.uniform(0.6, 1.6)))
     bearing, height = rng.uniform(0, math.tau), rng.uniform(0.1, 1.1)
     sun = np.array([math.cos(bearing), math.sin(bearing) - 0.4, math.tan(height)])
     tint = np.array(cv2.mean(pixels[: size[1] // 4])[:3]) + 200
-    ambient = tint / tint.mean() * daylight * rng.uniform(0.65, 1.1) * (1 - 0.25 * sunshine)
-    return pixels, Light(sun / np.linalg.norm(sun) * sunshine * daylight, ambient)
+    ambient = tint / tint.mean() * daylight * rng.uniform(0.8, 1.5) * (1 - 0.2 * sunshine)
+    return pixels, Light(sun / np.linalg.norm(sun) * 1.25 * sunshine * daylight, ambient)
 
 
 def _part_of(rng: Generator, picture: Pixels, width: int, height: int) -> Pixels:
@@ -157,20 +161,19 @@ def _part_of(rng: Generator, picture: Pixels, width: int, height: int) -> Pixels
     return cast(Pixels, cv2.transform(cv2.flip(part, 1) if rng.random() < 0.5 else part, gains))
 
 
-def _new_flyer(rng: Generator, light: Light, smallest: float, largest: float) -> _Flyer:
-    kind = int(rng.choice(len(KINDS), p=[kind.share for kind in KINDS]))
+def _new_flyer(rng: Generator, kind: int, light: Light, smallest: float, largest: float) -> _Flyer:
     shape = KINDS[kind].build(rng)
     attitude = np.array([rng.uniform(0, math.tau), *rng.normal(0, KINDS[kind].tilt, 2)])
     # Most things are seen from a little below; some from underneath, or from another aircraft.
-    elevation = rng.triangular(-0.1, 0.15, 0.7) if rng.random() < 0.8 else rng.uniform(-0.6, 1.4)
+    elevation = rng.triangular(-0.1, 0.1, 0.65) if rng.random() < 0.8 else rng.uniform(-0.6, 1.4)
     long_side = smallest * (largest / smallest) ** rng.triangular(0, 0.48, 1)
     extent = np.ptp(projected(shape(0).turned(*attitude), elevation)[..., :2], axis=(0, 1)).max()
-    smear = rng.normal(0, (1.6, 0.8)) * min(long_side / 20, 1) * (rng.random() < 0.3)
+    smear = rng.normal(0, (1.6, 0.8)) * min(long_side / 20, 1) * (rng.random() < 0.25)
     look = Look(
         elevation,
         light,
-        haze=rng.triangular(0, 0.05, 0.6),
-        defocus=rng.triangular(0.25, 0.3, min(0.45 + long_side / 35, 1.3)),
+        haze=0.6 * rng.random() ** 2.5,
+        defocus=0.25 if rng.random() < 0.7 else rng.uniform(0.4, min(0.5 + long_side / 50, 1.2)),
         smear=tuple(smear.clip(-4, 4)),
     )
     return _Flyer(kind, shape, attitude, long_side / extent, look, rng.random(2))
@@ -180,27 +183,44 @@ def _populate(
     rng: Generator, pixels: Pixels, light: Light, count: int, object_sizes: tuple[float, float]
 ) -> tuple[list[_Flyer], list[Floats]]:
     """Paste up to `count` objects, each where it can be seen and hides no other."""
-    height, width = pixels.shape[:2]
-    smallest, largest = object_sizes
+    smallest, largest = object_sizes[0], min(object_sizes[1], min(pixels.shape[:2]) / 2)
     flyers: list[_Flyer] = []
     boxes: list[Floats] = []
-    for _ in range(2 * count):
-        if len(flyers) == count:
-            break
-        flyer = _new_flyer(rng, light, smallest, min(largest, min(width, height) / 2))
-        sprite = flyer.sprite(0, flyer.start)
-        lowest, highest = np.ceil(-sprite.box[:2]), np.floor((width, height) - sprite.box[2:])
-        for left, top in rng.integers(lowest, highest, (5, 2), endpoint=True):
-            box = sprite.box + np.array([left, top, left, top])
-            if boxes and intersections(box[None] + np.array([-3, -3, 3, 3]), np.array(boxes)).any():
-                continue
-            patch = laid_on(pixels, sprite, left, top)
-            if patch and patch.stands_out():
-                patch.paste()
-                flyers.append(replace(flyer, start=flyer.start + sprite.origin + (left, top)))
-                boxes.append(box)
+    for kind in rng.choice(len(KINDS), count, p=[kind.share for kind in KINDS]).tolist():
+        # Left to chance, the test of visibility would put nearly everything in the open sky.
+        low = rng.random() < KINDS[kind].low
+        for on_clutter in (low, low, False):
+            flyer = _new_flyer(rng, kind, light, smallest, largest)
+            sprite = flyer.sprite(0, flyer.start)
+            corner = _paste(pixels, sprite, _spots(rng, pixels, sprite, on_clutter), boxes)
+            if corner is not None:
+                flyers.append(replace(flyer, start=flyer.start + sprite.origin + corner))
+                boxes.append(sprite.box_at(corner))
                 break
     return flyers, boxes
+
+
+def _spots(rng: Generator, pixels: Pixels, sprite: Sprite, on_clutter: bool) -> Ints:
+    """Corners that keep the sprite in the picture: on the busiest parts, or else on the calmest."""
+    lowest, highest = np.ceil(-sprite.box[:2]), np.floor(pixels.shape[1::-1] - sprite.box[2:])
+    corners = rng.integers(lowest, highest, (12, 2), endpoint=True)
+    rows, columns = sprite.cover.shape[:2]
+    busy = [clutter(pixels[y : y + rows, x : x + columns]) for x, y in corners.clip(0).tolist()]
+    calm, cluttered = np.split(corners[np.argsort(busy)], 2)
+    return cluttered[::-1] if on_clutter else rng.permutation(calm)
+
+
+def _paste(pixels: Pixels, sprite: Sprite, corners: Ints, taken: list[Floats]) -> Ints | None:
+    """Paste at the first corner that will do, and return that corner."""
+    others = np.array(taken).reshape(-1, 4) + _GAP * np.array([-1, -1, 1, 1])
+    for corner in corners:
+        if intersections(sprite.box_at(corner)[None], others).any():
+            continue
+        patch = laid_on(pixels, sprite, *corner)
+        if patch and patch.stands_out():
+            patch.paste()
+            return corner
+    return None
 
 
 def _flight(

@@ -6,12 +6,13 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from skyspeck.core.arrays import Floats, Pixels
+from skyspeck.core.arrays import Floats, Ints, Pixels
 from skyspeck.datasets.synth.mesh import Mesh
 
 _BORDER = 5
 """Pixels around the shape, into which its blur spreads."""
 _SUBPIXEL_BITS = 4
+_LUMA = np.array([0.3, 0.59, 0.11])
 _VISIBLE_COVER = 0.18
 """A pixel belongs to the silhouette when covered this much, relative to the most covered one."""
 
@@ -51,6 +52,9 @@ class Sprite:
     """The pixel, as whole x and y, in which the mesh's origin lies."""
     haze: float
 
+    def box_at(self, corner: Ints) -> Floats:
+        return self.box + np.tile(corner, 2)
+
 
 def projected(mesh: Mesh, elevation: float) -> Floats:
     """(n, 4, 3) corners as right, down and away from a distant camera."""
@@ -65,7 +69,7 @@ def _shaded(mesh: Mesh, look: Look) -> Floats:
     away = normals @ (0, math.cos(look.elevation), math.sin(look.elevation))
     normals /= np.copysign(np.linalg.norm(normals, axis=1) + 1e-12, -away)[:, None]
     sunlit = np.maximum(normals @ look.light.sun, 0)[:, None]
-    light = look.light.ambient * (0.75 + 0.35 * normals[:, 2:]) + sunlit
+    light = look.light.ambient * (0.72 + 0.45 * normals[:, 2:]) + sunlit
     # Even black plastic has a sheen on its sunny side.
     colours = np.minimum(mesh.colours[:, :3] * light + 0.15 * sunlit**3, 1)
     return 255 * np.concatenate([colours, np.ones_like(sunlit)], axis=1) * mesh.colours[:, 3:]
@@ -79,7 +83,7 @@ def render(mesh: Mesh, scale: float, look: Look, offset: Floats) -> Sprite:
     origin = -np.floor(low)
     width, height = (np.floor(high) + origin + 1).astype(int).tolist()
 
-    fine = min(max(round(150 / max(width, height)), 3), 12)
+    fine = min(max(round(220 / max(width, height)), 3), 16)
     canvas = np.zeros((height * fine, width * fine, 4), np.uint8)
     # Far faces first, and blurred rotors before all, since a face replaces what lies under it.
     order = np.lexsort((-points[..., 2].sum(axis=1), mesh.colours[:, 3] > 0.6))
@@ -119,15 +123,23 @@ class Patch:
     cover: Floats
 
     def stands_out(self) -> bool:
-        """Whether the object differs from what it hides by more than that varies by itself."""
-        change = np.abs(self.blended - self.under).mean(axis=2).ravel()
+        """Whether the object differs from its surroundings by more than they vary themselves."""
+        before = cv2.GaussianBlur(self.under, (3, 3), 0)
+        after = cv2.GaussianBlur(self.blended, (3, 3), 0)
+        # Hiding a leaf changes pixels too, but shows only where the result is far from the mean.
+        change = np.minimum(np.abs(after - before), np.abs(after - cv2.mean(before)[:3])) @ _LUMA
         count = max(4, int(0.4 * self.cover.sum()))
-        strongest = np.sort(change)[-count:].mean()
-        clutter = cv2.meanStdDev(self.under)[1].mean()
-        return bool(strongest > 13 + 1.3 * clutter)
+        strongest = np.sort(change, axis=None)[-count:].mean()
+        # Clutter mimics a speck more easily than a shape.
+        return bool(strongest > 12 + clutter(self.under) * (0.75 + 4.5 / math.sqrt(count)))
 
     def paste(self) -> None:
         self.under[:] = np.clip(self.blended + 0.5, 0, 255)
+
+
+def clutter(pixels: Pixels) -> float:
+    """How much a part of a picture varies, in grey levels."""
+    return float(cv2.meanStdDev(pixels)[1].mean()) if pixels.size else 0
 
 
 def laid_on(pixels: Pixels, sprite: Sprite, left: int, top: int) -> Patch | None:

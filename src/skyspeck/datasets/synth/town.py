@@ -1,9 +1,10 @@
 """Buildings, poles, masts and wires. Their small parts teach a model what is not a drone."""
 
+import cv2
 import numpy as np
 from numpy.random import Generator
 
-from skyspeck.core.arrays import Floats
+from skyspeck.core.arrays import Floats, Mask
 from skyspeck.datasets.synth.paint import fill, rectangles, stroke
 from skyspeck.datasets.synth.sky import Sky
 
@@ -115,6 +116,29 @@ def paint_pole(rng: Generator, sky: Sky, base: float, tall: float) -> None:
         stroke(canvas, rectangles(x - reach, levels, 2 * reach, 0)[:, :2], colour, 0.7 * thick)
         spots = x + reach * np.array([[-0.95], [-0.5], [0.45], [0.9]])
         fill(canvas, rectangles(spots, levels, 0.07 * reach, -0.2 * reach), _metal(rng, sky))
+
+
+def paint_fixtures(rng: Generator, sky: Sky, solid: Mask) -> None:
+    """Lettering, railings and odd shapes, only where `solid` says that something holds them up."""
+    u = rng.uniform
+    canvas = sky.pixels
+    for y, x in rng.integers(solid.shape, size=(solid.size // 6000, 2)).tolist():
+        if not solid[y, x]:
+            continue
+        size, colour, choice = u(3, 14), _metal(rng, sky, u(0, 0.3)), rng.random()
+        if choice < 0.15:
+            text = "".join(map(chr, rng.integers(48, 91, rng.integers(2, 7))))
+            cv2.putText(canvas, text, (x, y), 0, size / 20, colour.tolist(), 1, cv2.LINE_AA)
+        elif choice < 0.3:
+            posts = x + u(3, 8) * np.arange(rng.integers(3, 12))
+            stroke(canvas, rectangles(posts, y, 0, size)[:, 1:3], colour)
+            stroke(canvas, [[(posts[0], y), (posts[-1], y)]], colour)
+        elif choice < 0.45:
+            stroke(canvas, [np.cumsum([(x, y), *rng.normal(0, 2 * size, (3, 2))], axis=0)], colour)
+        else:
+            for _ in range(rng.integers(1, 4)):
+                block = rectangles(x + size * u(-1, 1), y + size * u(0, 1), *size * u(0.3, 2, 2))
+                fill(canvas, block + rng.normal(0, size * u(0, 0.3), (4, 2)), colour * u(0.4, 1.2))
 
 
 def paint_wires(rng: Generator, sky: Sky) -> None:
