@@ -8,12 +8,16 @@ if TYPE_CHECKING:
     from skyspeck.core.detections import Detections as Detections
     from skyspeck.core.errors import SkyspeckError as SkyspeckError
     from skyspeck.infer.detector import Detector as Detector
+    from skyspeck.jobs.demo import run_demo as run_demo
+    from skyspeck.jobs.detect import detect_files as detect_files
 
 _HOMES = {
     "Detections": "core.detections",
     "Detector": "infer.detector",
     "ModelCard": "core.card",
     "SkyspeckError": "core.errors",
+    "detect_files": "jobs.detect",
+    "run_demo": "jobs.demo",
 }
 
 

@@ -10,6 +10,8 @@ from skyspeck.core.errors import SkyspeckError
 from skyspeck.core.progress import log
 
 COMMANDS: tuple[str, ...] = (
+    "detect",
+    "demo",
     "synth",
 )
 """Each is a module of this package with a function named `command`."""

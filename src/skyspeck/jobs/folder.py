@@ -1,0 +1,44 @@
+"""The layout of a detection run's folder, and telling its parts from the user's own files."""
+
+import shutil
+from pathlib import Path
+
+from skyspeck.core.errors import SkyspeckError
+
+JSON_LINES = "detections.jsonl"
+CSV = "detections.csv"
+REPORT = "report.html"
+PICTURES = "pictures"
+GALLERY = "gallery"
+SUBFOLDERS = (PICTURES, GALLERY, "coco", "visdrone", "yolo")
+MARKER = ".skyspeck"
+"""Lies in each subfolder that a run made. Only such are passed over as sources, or ever deleted."""
+
+
+def holds_results(folder: Path) -> bool:
+    return (folder / MARKER).exists()
+
+
+def _check_ours(subfolder: Path) -> None:
+    if subfolder.exists() and not holds_results(subfolder):
+        raise SkyspeckError(f"{subfolder}: is not skyspeck's to replace; choose another --out")
+
+
+def make_subfolder(folder: Path, name: str) -> Path:
+    subfolder = folder / name
+    _check_ours(subfolder)
+    subfolder.mkdir(exist_ok=True)
+    (subfolder / MARKER).touch()
+    return subfolder
+
+
+def clear_results(folder: Path, needed: set[str]) -> None:
+    """Remove an earlier run's results, so that none is taken for the new run's."""
+    for name in needed.intersection(SUBFOLDERS):
+        _check_ours(folder / name)
+    if holds_results(folder / GALLERY):
+        (folder / REPORT).unlink(missing_ok=True)
+    if (folder / JSON_LINES).exists():
+        (folder / CSV).unlink(missing_ok=True)
+    for subfolder in filter(holds_results, (folder / name for name in SUBFOLDERS)):
+        shutil.rmtree(subfolder)
