@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import statistics
 from collections import deque
 from collections.abc import Iterator
@@ -27,6 +28,8 @@ VIDEO_SUFFIXES = frozenset(
 )
 
 _USUAL_RATE = 30
+_END_SLACK = 0.5
+"""Seconds by which an intact file's header may overstate its length."""
 _TICKS_PER_SECOND = 90_000
 """Holds the frame times of 24, 25, 30 and 30000/1001 frames a second exactly."""
 _BT709 = 1
@@ -54,7 +57,7 @@ def _explained(path: str | Path, fault: str) -> Iterator[None]:
 
 
 def read_frames(path: str | Path) -> Iterator[Frame]:
-    """Yield every frame, upright. A file that breaks off raises after its good frames."""
+    """Yield every frame, upright. A damaged or cut file gives its good frames, then raises."""
     import av
 
     if not Path(path).is_file():
@@ -67,20 +70,61 @@ def read_frames(path: str | Path) -> Iterator[Frame]:
         if not isinstance(stream, av.VideoStream):
             raise SkyspeckError(f"{path}: holds no video")
         stream.thread_type = "AUTO"
-        usual_gap = 1 / float(stream.guessed_rate or _USUAL_RATE)
         converter = av.video.reformatter.VideoReformatter()
-        index, time, origin = -1, -usual_gap, None
         with _explained(path, "is damaged part of the way through"):
-            for index, frame in enumerate(container.decode(stream)):
-                if frame.time is None:  # A bare stream has no clock.
-                    time += usual_gap
-                else:
-                    origin = frame.time if origin is None else origin
-                    time = frame.time - origin
-                pixels = converter.reformat(frame, format="rgb24").to_ndarray()
-                yield Frame(_upright(cast(Pixels, pixels), frame), str(path), index, round(time, 6))
-        if index < 0:
-            raise SkyspeckError(f"{path}: holds no frame that can be decoded")
+            for index, (frame, time) in enumerate(_timed_frames(path, stream)):
+                pixels = cast(Pixels, converter.reformat(frame, format="rgb24").to_ndarray())
+                yield Frame(_upright(pixels, frame), str(path), index, round(time, 6))
+
+
+def _timed_frames(
+    path: str | Path, stream: av.VideoStream
+) -> Iterator[tuple[av.VideoFrame, float]]:
+    """Each frame with its seconds since the first. Like a player, this goes on past damage."""
+    import av
+
+    container = cast("av.container.InputContainer", stream.container)
+    tick = float(stream.time_base or 0)
+    usual_gap = 1 / float(stream.guessed_rate or _USUAL_RATE)
+    origin = damaged_at = None
+    end, packets = 0.0, 0
+    for packet in container.demux(stream):
+        packets += packet.size > 0
+        try:
+            frames = stream.decode(packet)
+        except av.InvalidDataError:
+            # A recording of a live stream may start between key frames, which is no fault.
+            if origin is not None and damaged_at is None:
+                damaged_at = end - origin
+            continue
+        for frame in frames:
+            # AVI stores no times of showing, and FFmpeg's guesses at them come out of order.
+            stamp = frame.dts if container.format.name == "avi" else frame.pts
+            start = end if stamp is None else stamp * tick
+            origin = start if origin is None else origin
+            end = start + (frame.duration * tick or usual_gap)
+            yield frame, start - origin
+
+    if origin is None:
+        raise SkyspeckError(f"{path}: holds no frame that can be decoded")
+    stated = _stated_end(stream)
+    if packets != stream.frames and stated - end > _END_SLACK + 2 * usual_gap:
+        raise SkyspeckError(
+            f"{path}: breaks off after {end - origin:.1f} s of {stated - origin:.1f}"
+        )
+    if damaged_at is not None:
+        raise SkyspeckError(f"{path}: is damaged, and lacks frames from {damaged_at:.1f} s")
+
+
+def _stated_end(stream: av.VideoStream) -> float:
+    """When the header says that the pictures end, in seconds; 0 if it does not say."""
+    tick, formats = float(stream.time_base or 0), stream.container.format.name.split(",")
+    if "avi" in formats:
+        return stream.frames * tick
+    if "mp4" in formats:
+        return ((stream.start_time or 0) + (stream.duration or 0)) * tick
+    clock = re.fullmatch(r"(\d+):(\d+):(\d+\.\d+)", stream.metadata.get("DURATION", ""))
+    return 3600 * int(clock[1]) + 60 * int(clock[2]) + float(clock[3]) if clock else 0
 
 
 def _upright(pixels: Pixels, frame: av.VideoFrame) -> Pixels:
@@ -136,8 +180,8 @@ class VideoWriter:
                 self._stream.width,
                 self._stream.height,
                 "yuv420p",
-                dst_colorspace="ITU709",
-                dst_color_range="MPEG",
+                dst_colorspace=_BT709,
+                dst_color_range=_LIMITED_RANGE,
             )
             # MP4 allows no two frames at one time.
             tick = max(round((time - self._origin) * _TICKS_PER_SECOND), self._last_tick + 1)
