@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from skyspeck.core.card import ModelCard as ModelCard
     from skyspeck.core.detections import Detections as Detections
     from skyspeck.core.errors import SkyspeckError as SkyspeckError
+    from skyspeck.datasets.synth import synthesize as synthesize
     from skyspeck.infer.detector import Detector as Detector
     from skyspeck.jobs.demo import run_demo as run_demo
     from skyspeck.jobs.detect import detect_files as detect_files
@@ -16,6 +17,7 @@ _HOMES = {
     "Detector": "infer.detector",
     "ModelCard": "core.card",
     "SkyspeckError": "core.errors",
+    "synthesize": "datasets.synth",
     "detect_files": "jobs.detect",
     "run_demo": "jobs.demo",
 }

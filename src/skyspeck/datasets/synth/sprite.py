@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import cast
 
 import cv2
 import numpy as np
@@ -100,8 +101,8 @@ def render(mesh: Mesh, scale: float, look: Look, offset: Floats) -> Sprite:
             np.minimum((x + box_width, y + box_height), high + origin),
         ]
     )
-    bordered = cv2.copyMakeBorder(small, *[_BORDER] * 4, cv2.BORDER_CONSTANT)
-    layer = cv2.filter2D(bordered.astype(np.float32), -1, _blur_kernel(look))
+    bordered = cv2.copyMakeBorder(small, _BORDER, _BORDER, _BORDER, _BORDER, cv2.BORDER_CONSTANT)
+    layer = cast(Floats, cv2.filter2D(bordered.astype(np.float32), -1, _blur_kernel(look)))
     return Sprite(layer[..., :3], layer[..., 3:] / 255, box + _BORDER, origin + _BORDER, look.haze)
 
 

@@ -102,7 +102,7 @@ def paint_pole(rng: Generator, sky: Sky, base: float, tall: float) -> None:
     if build == "lamp":
         for side in rng.permutation([-1, 1])[: rng.integers(1, 3)]:
             end = np.array([x + side * reach, top - reach * u(0, 0.4)])
-            stroke(canvas, [[(x, top), end]], colour, 0.7 * thick)
+            stroke(canvas, [[(x, top), tuple(end)]], colour, 0.7 * thick)
             stroke(
                 canvas, [[end, end + np.array([side * 0.4 * reach, 0])]], colour, 1 + 1.6 * thick
             )
