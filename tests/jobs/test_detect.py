@@ -177,10 +177,11 @@ def test_overwriting_is_asked_for_and_leaves_nothing_stale(cli, out):
     save("b.png")
     cli("detect", "a.png", "--out", out, "--format", "csv,yolo", "--format", "COCO")
     (out / "notes.txt").write_text("mine")
+    save(out / "yolo/images/mine.jpg")
     assert "--overwrite" in cli("detect", "b.png", "--out", out).err
     assert lines(out)[0]["source"] == "a.png"
     assert cli("detect", "b.png", "--out", out, "--overwrite", "--no-pictures").code == 0
-    assert files_in(out) == ["detections.jsonl", "notes.txt"]
+    assert files_in(out) == ["detections.jsonl", "notes.txt", "yolo/images/mine.jpg"]
 
 
 def test_overwriting_spares_the_users_own_folders(cli, tmp_path):
@@ -195,6 +196,7 @@ def test_results_are_never_read_as_sources(cli, tmp_path, out):
     save("a.png")
     for args in ([], [], ["--out", "out"], ["--out", "out", "--overwrite"]):
         assert "in 1 image" in cli("detect", ".", *args).out
+    assert "in 1 image" in cli("detect", "a.png", "out", "runs").out
     assert (tmp_path / "runs/detect-2/report.html").exists()
     assert "among the results" in cli("detect", "out/pictures", "--out", out, "--overwrite").err
     assert (out / "pictures/a.jpg").exists()

@@ -5,7 +5,13 @@ import numpy as np
 
 from skyspeck.report.training import write_training_page
 
-CARD = SimpleNamespace(arch="yolov10n", classes=("<i>鸟</i>",), terms="", training={"data": "sky"})
+CARD = SimpleNamespace(
+    arch="yolov10n",
+    classes=("<i>鸟</i>",),
+    terms="",
+    training={"data": "sky"},
+    scores={"max_detections": 1000},
+)
 EXAMPLE = np.zeros((64, 64, 3), np.uint8), np.float32([[5, 5, 20, 20]]), np.array([0])
 
 
@@ -47,6 +53,7 @@ def test_a_resumed_run_shows_losses_scores_speed_and_examples(tmp_path, open_pag
     assert "nan" not in page.inner_html("main .charts >> nth=1")
     assert page.eval_on_selector(".examples img", "image => image.naturalWidth") == 64
     assert "<i>鸟</i>" in page.inner_text("main")
+    assert "COCO protocol, detection cap 1,000" in page.inner_text("main")
     assert "augment.flip" in page.inner_text("main")
 
 

@@ -1,6 +1,5 @@
 """The layout of a detection run's folder, and telling its parts from the user's own files."""
 
-import shutil
 from pathlib import Path
 
 from skyspeck.core.errors import SkyspeckError
@@ -10,13 +9,20 @@ CSV = "detections.csv"
 REPORT = "report.html"
 PICTURES = "pictures"
 GALLERY = "gallery"
-SUBFOLDERS = (PICTURES, GALLERY, "coco", "visdrone", "yolo")
+SUBFOLDERS = {
+    PICTURES: (".jpg", ".mp4"),
+    GALLERY: (".jpg",),
+    "coco": (".json",),
+    "visdrone": (".txt",),
+    "yolo": (".txt",),
+}
+"""With the kinds of file that a run writes there."""
 MARKER = ".skyspeck"
-"""Lies in each subfolder that a run made. Only such are passed over as sources, or ever deleted."""
+"""Lies in each subfolder that a run made. Only such are passed over as sources, or ever cleared."""
 
 
 def holds_results(folder: Path) -> bool:
-    return (folder / MARKER).exists()
+    return (folder / MARKER).exists() and not folder.is_symlink()
 
 
 def _check_ours(subfolder: Path) -> None:
@@ -40,5 +46,18 @@ def clear_results(folder: Path, needed: set[str]) -> None:
         (folder / REPORT).unlink(missing_ok=True)
     if (folder / JSON_LINES).exists():
         (folder / CSV).unlink(missing_ok=True)
-    for subfolder in filter(holds_results, (folder / name for name in SUBFOLDERS)):
-        shutil.rmtree(subfolder)
+    for name, suffixes in SUBFOLDERS.items():
+        if holds_results(folder / name):
+            _clear(folder / name, suffixes)
+
+
+def _clear(folder: Path, suffixes: tuple[str, ...]) -> None:
+    """Other kinds of file stay: images put beside their labels, say, or a zipped submission."""
+    for path in list(folder.iterdir()):
+        if path.is_dir() and not path.is_symlink():
+            _clear(path, suffixes)
+        elif path.suffix in suffixes:
+            path.unlink()
+    if all(path.name == MARKER for path in folder.iterdir()):
+        (folder / MARKER).unlink(missing_ok=True)
+        folder.rmdir()

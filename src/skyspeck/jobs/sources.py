@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TypeAlias
 
 from skyspeck.core.errors import SkyspeckError
+from skyspeck.core.progress import log
 from skyspeck.jobs.folder import SUBFOLDERS, holds_results
 from skyspeck.media.images import IMAGE_SUFFIXES, find_files
 from skyspeck.media.video import VIDEO_SUFFIXES
@@ -29,13 +30,19 @@ def find_sources(sources: Sources, out: str | Path | None = None) -> list[Path]:
     resolved = cache(Path.resolve)
     results = None if out is None else Path(out).resolve()
     files: dict[Path, Path] = {}
+    empty: list[str] = []
     for source in map(Path, [sources] if isinstance(sources, str | Path) else sources):
         if not source.exists():
             raise SkyspeckError(f"{source}: no such file or folder")
-        for path in _files_in(source, results) if source.is_dir() else [source]:
+        found = _files_in(source, results) if source.is_dir() else [source]
+        if not found:
+            empty.append(f"{source}: holds no images or videos")
+        for path in found:
             files.setdefault(resolved(path.parent) / path.name, path)
     if not files:
-        raise SkyspeckError("no image, video or folder was given")
+        raise SkyspeckError(empty[0] if empty else "no image, video or folder was given")
+    for notice in empty:
+        log.warning(notice)
     if results is not None:
         replaced = {results / name for name in SUBFOLDERS if holds_results(results / name)}
         for place, path in files.items() if replaced else ():
@@ -52,10 +59,7 @@ def _files_in(top: Path, results: Path | None) -> list[Path]:
         return holds_results(folder) or folder.resolve() == results or passed_over(folder.parent)
 
     every = find_files(top, frozenset({*IMAGE_SUFFIXES, *VIDEO_SUFFIXES}))
-    files = [path for path in every if not passed_over(path.parent)]
-    if not files:
-        raise SkyspeckError(f"{top}: holds no images or videos")
-    return files
+    return [path for path in every if not passed_over(path.parent)]
 
 
 def result_names(files: Sequence[Path]) -> dict[str, str]:

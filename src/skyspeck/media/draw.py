@@ -29,14 +29,15 @@ def draw_boxes(
     scale = 1 + max(width, height) // PIXELS_PER_SCALE
     inside = clip(np.hstack([np.floor(boxes[:, :2]), np.ceil(boxes[:, 2:])]), width, height)
     inside = inside.astype(int)
-    margin = 2 * scale
+    thickness = scale + 1  # JPEG and H.264 wash the colour out of a line one pixel wide.
+    margin = thickness + scale
     outside = (inside + np.array([-margin, -margin, margin, margin])).tolist()
     colours = [colour(index) for index in classes.tolist()]
     object_sizes = sizes(boxes)
 
     drawn = pixels.copy()
     for (left, top, right, bottom), ink in zip(outside[::-1], colours[::-1], strict=True):
-        for inset in range(scale):
+        for inset in range(thickness):
             corner, opposite = (left + inset, top + inset), (right - inset - 1, bottom - inset - 1)
             cv2.rectangle(drawn, corner, opposite, ink)
     for left, top, right, bottom in inside[object_sizes < TINY].tolist():

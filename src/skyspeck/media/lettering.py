@@ -26,7 +26,7 @@ def _font(ascii_only: bool, scale: int) -> ImageFont.FreeTypeFont | ImageFont.Im
 @lru_cache(maxsize=4096)
 def _letter(text: str, background: Colour, scale: int) -> Pixels:
     font = _font(text.isascii(), scale)
-    baseline = 12 if text.isascii() else 14
+    baseline = 13 if text.isascii() else 14
     plate = Image.new(
         "RGB", (round(font.getlength(text)) + 4 * scale, LINE_HEIGHT * scale), background
     )
