@@ -7,8 +7,12 @@ if TYPE_CHECKING:
     from skyspeck.core.card import ModelCard as ModelCard
     from skyspeck.core.detections import Detections as Detections
     from skyspeck.core.errors import SkyspeckError as SkyspeckError
+    from skyspeck.datasets import Dataset as Dataset
+    from skyspeck.datasets import open_dataset as open_dataset
     from skyspeck.datasets.synth import synthesize as synthesize
     from skyspeck.infer.detector import Detector as Detector
+    from skyspeck.jobs.check import check_dataset as check_dataset
+    from skyspeck.jobs.convert import convert_dataset as convert_dataset
     from skyspeck.jobs.demo import run_demo as run_demo
     from skyspeck.jobs.detect import detect_files as detect_files
 
@@ -17,6 +21,10 @@ _HOMES = {
     "Detector": "infer.detector",
     "ModelCard": "core.card",
     "SkyspeckError": "core.errors",
+    "Dataset": "datasets",
+    "open_dataset": "datasets",
+    "check_dataset": "jobs.check",
+    "convert_dataset": "jobs.convert",
     "synthesize": "datasets.synth",
     "detect_files": "jobs.detect",
     "run_demo": "jobs.demo",

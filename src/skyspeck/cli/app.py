@@ -12,6 +12,8 @@ from skyspeck.core.progress import log
 COMMANDS: tuple[str, ...] = (
     "detect",
     "demo",
+    "check",
+    "convert",
     "synth",
 )
 """Each is a module of this package with a function named `command`."""

@@ -2,10 +2,11 @@
 
 from array import array
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import NamedTuple, Self, TypeVar
 
 import numpy as np
 
@@ -13,12 +14,15 @@ from skyspeck.core.arrays import Boxes, Floats, Mask
 from skyspeck.core.errors import SkyspeckError
 from skyspeck.core.sample import Sample
 from skyspeck.datasets.layout import by_stem, stem_key
-from skyspeck.datasets.text import read_text, split_rows
+from skyspeck.datasets.text import Rows, read_rows
 from skyspeck.media.images import Header, read_header
+
+Content = TypeVar("Content")
 
 IGNORED = -1
 """In place of a class: the box is a region whose objects are unlabelled."""
 NO_IMAGE = "has no image"
+NO_LABELS = "has no labels; left out"
 _ROUNDING = 0.51
 """Pixels by which rounded coordinates may pass the edge without remark."""
 
@@ -28,6 +32,8 @@ class Problem:
     file: Path
     line: int | None
     cause: str
+    unreadable: bool = False
+    """The whole file is broken."""
 
     def __str__(self) -> str:
         return f"{self.file}{f':{self.line}' if self.line else ''}: {self.cause}"
@@ -36,9 +42,9 @@ class Problem:
     def from_error(cls, file: Path, error: SkyspeckError) -> Self:
         """Take a "file: cause" or "file:line: cause" message apart."""
         if not str(error).startswith(f"{file}:"):
-            return cls(file, None, str(error))
+            return cls(file, None, str(error), True)
         line, _, cause = str(error).removeprefix(str(file)).partition(": ")
-        return cls(file, int(line[1:]) if line[1:].isdecimal() else None, cause)
+        return cls(file, int(line[1:]) if line[1:].isdecimal() else None, cause, True)
 
 
 @dataclass
@@ -47,6 +53,8 @@ class Split:
     problems: list[Problem] = field(default_factory=list)
     notes: Counter[str] = field(default_factory=Counter)
     """Counts of what the format allows but a user may not expect."""
+    image_ids: dict[Path, str] = field(default_factory=dict)
+    """What a COCO file calls each image, and so what other tools' results call it."""
 
 
 class Picture(NamedTuple):
@@ -63,6 +71,7 @@ class SplitBuilder:
     def __init__(self) -> None:
         self.problems: list[Problem] = []
         self.notes: Counter[str] = Counter()
+        self.image_ids: dict[Path, str] = {}
         self.clips_boxes = True
         self._images: list[tuple[Path, Header, int | None]] = []
         self._drawn_at: dict[int, tuple[int, int]] = {}
@@ -87,10 +96,8 @@ class SplitBuilder:
 
     def add_image(self, path: Path, stated: tuple[int, int] | None = None) -> Picture | None:
         """None if the image is unusable. `stated` is its size according to its labels."""
-        try:
-            header = read_header(path)
-        except SkyspeckError as error:
-            self.problems.append(Problem.from_error(path, error))
+        header = self.attempt(read_header, path)
+        if header is None:
             return None
         size = header[:2]
         if stated and min(stated) > 0 and stated != size:
@@ -114,18 +121,22 @@ class SplitBuilder:
         place = len(self._files) - 1
         self._table.fromlist([picture.number, label, x1, y1, x2, y2, place, self._line])
 
-    def read(self, file: Path) -> str | None:
-        """A label file's text, or None once the reason is reported."""
+    def add_xywh(self, picture: Picture, label: int, box: Sequence[float]) -> None:
+        left, top, width, height = box
+        self.add_box(picture, label, left, top, left + width, top + height)
+
+    def attempt(self, read: Callable[[Path], Content], file: Path) -> Content | None:
+        """What `read` makes of a file, or None once the reason is reported."""
         try:
-            return read_text(file)
+            return read(file)
         except SkyspeckError as error:
             self.problems.append(Problem.from_error(file, error))
             return None
 
-    def take_rows(self, file: Path, text: str, take: Callable[[list[str]], None]) -> None:
+    def take_rows(self, file: Path, rows: Rows, take: Callable[[list[str]], None]) -> None:
         """Give each row's fields to `take`, which refuses a row by raising ValueError."""
         self.at(file)
-        for self._line, fields in split_rows(text):
+        for self._line, fields in rows:
             try:
                 take(fields)
             except ValueError as error:
@@ -133,11 +144,13 @@ class SplitBuilder:
 
     def add_labelled(
         self, image: Path, labels: Path, take: Callable[[Picture, list[str]], None]
-    ) -> None:
+    ) -> Picture | None:
         """Add an image with its own text file. If that is unreadable, the image is left out."""
-        text = self.read(labels)
-        if text is not None and (picture := self.add_image(image)):
-            self.take_rows(labels, text, lambda fields: take(picture, fields))
+        rows = self.attempt(read_rows, labels)
+        if rows is None or not (picture := self.add_image(image)):
+            return None
+        self.take_rows(labels, rows, partial(take, picture))
+        return picture
 
     def paired(self, images: Iterable[Path], labels: Iterable[Path]) -> Iterator[tuple[Path, Path]]:
         """Pair files by stem, and report those of either kind that stay single."""
@@ -147,14 +160,14 @@ class SplitBuilder:
                 used.add(key)
                 yield image, waiting[key]
             else:
-                self.problems.append(Problem(image, None, "has no label file; left out"))
+                self.problems.append(Problem(image, None, NO_LABELS))
         self.lack_images(file for key, file in waiting.items() if key not in used)
 
     def lack_images(self, labels: Iterable[Path]) -> None:
         self.problems.extend(Problem(file, None, NO_IMAGE) for file in labels)
 
     def finish(self) -> Split:
-        table = np.frombuffer(self._table).reshape(-1, 8)
+        table: Floats = np.frombuffer(self._table).reshape(-1, 8)
         table = table[np.argsort(table[:, 0], kind="stable")]
         for number, stated in self._drawn_at.items():
             start, stop = np.searchsorted(table[:, 0], [number, number + 1])
@@ -170,7 +183,7 @@ class SplitBuilder:
             )
         ]
         problems = sorted(self.problems, key=lambda problem: (str(problem.file), problem.line or 0))
-        return Split(samples, problems, self.notes)
+        return Split(samples, problems, self.notes, self.image_ids)
 
     def _slices(self, table: Floats) -> Iterator[slice]:
         ends = np.searchsorted(table[:, 0], np.arange(len(self._images) + 1)).tolist()

@@ -19,20 +19,22 @@ _LAST_NUMBER = re.compile(r"(.*?)(\d*)\D*")
 _CAMERAS_OF_ONE_SCENE = {"ir", "rgb", "infrared", "visible"}
 
 
-def hold_out(samples: Sequence[Sample], source: Path) -> tuple[list[Sample], list[Sample]]:
+def hold_out(
+    samples: Sequence[Sample], source: Path, share: float = VAL_SHARE
+) -> tuple[list[Sample], list[Sample]]:
     """Train and val. The choice rests on names alone, so every command makes the same one."""
     if len(samples) < 2:
         raise SkyspeckError(f"{source}: has no val split, and too few images to make one")
     clips = _clips(samples)
     if len(clips) == 1:
-        return _cut(samples, source)
+        return _cut(samples, source, share)
     by_class: dict[int, list[list[Sample]]] = {}
     for clip in clips:
         classes = np.concatenate([sample.classes for sample in clip])
         by_class.setdefault(int(np.bincount(classes + 1, minlength=1).argmax()), []).append(clip)
     # Choosing within each class keeps a class that has few clips on both sides.
-    held = {sample for group in by_class.values() for sample in _choose(group)}
-    held = held or set(_choose(clips))
+    held = {sample for group in by_class.values() for sample in _choose(group, share)}
+    held = held or set(_choose(clips, share))
     log.info("%s: has no val split; holding out %d images, as whole clips", source, len(held))
     return [s for s in samples if s not in held], [s for s in samples if s in held]
 
@@ -58,10 +60,10 @@ def _clips(samples: Sequence[Sample]) -> list[list[Sample]]:
     return [clip for _, clip in order]
 
 
-def _choose(clips: list[list[Sample]]) -> Iterable[Sample]:
+def _choose(clips: list[list[Sample]], share: float) -> Iterable[Sample]:
     if len(clips) < 2:
         return []
-    wanted = VAL_SHARE * sum(map(len, clips))
+    wanted = share * sum(map(len, clips))
     chosen: list[Sample] = []
     for clip in clips:
         if len(chosen) + len(clip) / 2 <= wanted:
@@ -69,10 +71,12 @@ def _choose(clips: list[list[Sample]]) -> Iterable[Sample]:
     return chosen or min(clips, key=len)
 
 
-def _cut(samples: Sequence[Sample], source: Path) -> tuple[list[Sample], list[Sample]]:
+def _cut(
+    samples: Sequence[Sample], source: Path, share: float
+) -> tuple[list[Sample], list[Sample]]:
     """Hold out the end of a lone sequence. A gap keeps neighbouring frames from straddling it."""
     ordered = sorted(samples, key=place_in_clip)
-    count = max(1, round(VAL_SHARE * len(ordered)))
+    count = max(1, round(share * len(ordered)))
     gap = min(len(ordered) // 50, 50)
     log.warning(
         "%s: has no val split, and is numbered as one sequence; holding out its last %d images, "

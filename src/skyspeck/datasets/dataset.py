@@ -36,6 +36,8 @@ class Dataset:
         self.splits = tuple(name for name in SPLITS if name in readers)
         self.layout_problems = list(problems)
         """Those that belong to no one split."""
+        self.category_ids: dict[str, str] = {}
+        """The class name for each category id of a COCO set."""
         self._readers = readers
         self._read: dict[str, Split] = {}
         self._announced: set[str] = set()

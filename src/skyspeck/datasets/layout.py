@@ -11,7 +11,10 @@ from skyspeck.media.images import IMAGE_SUFFIXES, walk
 Item = TypeVar("Item")
 
 SPLITS = ("train", "val", "test")
-_SPLIT_WORD = r"(?:(train)(?:ing)?|(val)(?:id|idation)?|(test)(?:ing)?)(?:[-_]?(?:dev|set|\d{4}))?"
+_SPLIT_WORD = (
+    r"(?:(train)(?:ing)?|(val)(?:id|idation)?|(test)(?:ing)?)"
+    r"(?:[-_. ]?(?:dev|set|data|images|labels|annotations|coco|\d{4}))*"
+)
 _ENDS_IN_SPLIT = re.compile(rf"(?:^|[-_. ]){_SPLIT_WORD}$", re.IGNORECASE)
 _IS_SPLIT = re.compile(rf"(?:visdrone.*-)?{_SPLIT_WORD}", re.IGNORECASE)
 
@@ -35,6 +38,8 @@ class Layout:
     def __init__(self, root: Path) -> None:
         self.root = root
         self.folders = dict(walk(root))
+        own = root.resolve().name
+        self._own_split = split_named(own) if _IS_SPLIT.fullmatch(own) else None
 
     def files(self, *suffixes: str) -> Iterator[Path]:
         for folder in self.folders:
@@ -56,13 +61,13 @@ class Layout:
         """The folders with one of these lower-case names, in any letter case."""
         return [folder for folder in self.folders if folder.name.lower() in names]
 
-    def split_of(self, *places: Path) -> str:
-        """The split that the first telling path names. With none, data is for training."""
-        for place in places:
-            if split := split_named(*place.relative_to(self.root).parts):
-                return split
-        own = self.root.resolve().name
-        return (_IS_SPLIT.fullmatch(own) and split_named(own)) or "train"
+    def split_in(self, place: Path) -> str | None:
+        """The split that a path under the root names, if any."""
+        return split_named(*place.parts[len(self.root.parts) :])
+
+    def split_of(self, place: Path) -> str:
+        """The same, but data that names no split is for training."""
+        return self.split_in(place) or self._own_split or "train"
 
     def by_split(
         self, items: Iterable[Item], place: Callable[[Item], Path]

@@ -14,7 +14,7 @@ from skyspeck.core.card import Settings, first_fault
 from skyspeck.core.errors import SkyspeckError
 from skyspeck.core.sample import Sample
 from skyspeck.datasets.builder import IGNORED, Split, SplitBuilder
-from skyspeck.datasets.clips import hold_out
+from skyspeck.datasets.clips import VAL_SHARE, hold_out
 from skyspeck.datasets.dataset import Dataset, readers_for
 from skyspeck.datasets.layout import SPLITS
 from skyspeck.media.images import IMAGE_SUFFIXES, find_files
@@ -33,6 +33,7 @@ class Part(Settings):
     drop: tuple[str, ...] = ()
     ignore: tuple[str, ...] = ()
     every: PositiveInt = 1
+    keep_empty: bool = True
 
     @field_validator("drop", "ignore", mode="before")
     @classmethod
@@ -56,6 +57,7 @@ class Mix(Settings):
     mix: tuple[Part, ...] = Field(min_length=1)
     names: tuple[str, ...] = ()
     terms: str = ""
+    val_share: float = Field(VAL_SHARE, gt=0, le=0.5)
 
 
 def from_yaml(
@@ -65,7 +67,7 @@ def from_yaml(
         mix = Mix.model_validate(settings)
     except ValidationError as error:
         raise SkyspeckError(f"{file}: {first_fault(error)}") from error
-    sources = [_Source(file, part, open_part) for part in mix.mix]
+    sources = [_Source(file, part, mix.val_share, open_part) for part in mix.mix]
     names = mix.names
     if not names:
         spellings: dict[str, str] = {}
@@ -96,7 +98,10 @@ def from_yaml(
 class _Source:
     """A part of the mix, opened."""
 
-    def __init__(self, file: Path, part: Part, open_part: Callable[[Path], Dataset]) -> None:
+    def __init__(
+        self, file: Path, part: Part, val_share: float, open_part: Callable[[Path], Dataset]
+    ) -> None:
+        self._val_share = val_share
         self.part = part
         self.label = f"{file}: {part.data or part.backgrounds}"
         path = file.parent / Path(part.data or part.backgrounds or "").expanduser()
@@ -113,7 +118,7 @@ class _Source:
             if not self._is_in(name, part.drop) and not self._is_in(name, part.ignore)
         }
         given = {*self.dataset.splits, *(["val"] if "train" in self.dataset.splits else [])}
-        wanted: dict[Any, str] = part.splits or {name: name for name in given}
+        wanted: dict[Any, Any] = part.splits or {name: name for name in given}
         if missing := wanted.keys() - given:
             raise SkyspeckError(f"{self.label} has no {min(missing)} split")
         self.routes = {name: wanted[name] for name in SPLITS if name in wanted}
@@ -143,7 +148,9 @@ class _Source:
     @cached_property
     def _made(self) -> dict[str, list[Sample]]:
         samples = self.dataset.read("train").samples
-        train, val = hold_out(samples, self.dataset.path) if len(samples) > 1 else (samples, [])
+        if len(samples) < 2:
+            return {"train": samples, "val": []}
+        train, val = hold_out(samples, self.dataset.path, self._val_share)
         return {"train": train, "val": val}
 
     def add_to(self, mixed: Split, name: str, table: Ints) -> None:
@@ -158,6 +165,9 @@ class _Source:
         for sample in (self._made[name] if made else split.samples)[:: self.part.every]:
             classes = table[sample.classes]
             kept = classes >= 0
+            if not (self.part.keep_empty or kept.any()):
+                mixed.notes["images with no boxes that the mix leaves out"] += 1
+                continue
             if not kept.all():
                 mixed.notes["boxes of classes that the mix drops or ignores"] += int((~kept).sum())
                 ignored = np.concatenate([sample.ignored, sample.boxes[classes == IGNORED]])

@@ -9,14 +9,34 @@ from typing import Any
 from skyspeck.core.errors import SkyspeckError
 from skyspeck.datasets.dataset import Dataset
 from skyspeck.datasets.layout import Layout
-from skyspeck.datasets.readers import visdrone, yolo, yolo_yaml
+from skyspeck.datasets.readers import (
+    anti_uav,
+    coco,
+    cvat,
+    drone_vs_bird,
+    uavdt,
+    visdrone,
+    visiodect,
+    voc,
+    yolo,
+    yolo_yaml,
+)
 from skyspeck.datasets.text import read_yaml
 
 _YAML = (".yaml", ".yml")
 _USUAL_NAMES = ("data", "dataset")
 # A format that builds on another comes before it.
 _FINDERS: tuple[Callable[[Layout], Dataset | None], ...] = (
+    uavdt.find,
+    visiodect.find,
+    anti_uav.find,
+    drone_vs_bird.find,
     visdrone.find,
+    coco.find,
+    cvat.find,
+    voc.find,
+    anti_uav.find_text_tracks,
+    yolo_yaml.find_lists,
     yolo.find,
 )
 

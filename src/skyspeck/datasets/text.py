@@ -1,17 +1,24 @@
 """Label files as editors and spreadsheets save them: rows of fields, YAML, JSON and XML."""
 
 import csv
+import io
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
+from xml.etree.ElementTree import Element, TreeBuilder
+from xml.parsers import expat
+from zipfile import BadZipFile
 
 import yaml
 
 from skyspeck.core.errors import SkyspeckError
+
+Rows: TypeAlias = Iterable[tuple[int, list[str]]]
+"""The line number and fields of each row that holds something."""
 
 _SPACE_BETWEEN_FIELDS = re.compile(r"[^,\s]\s+[^,\s]")
 
@@ -31,21 +38,46 @@ def read_lines(path: Path) -> list[str]:
     return [line for line in map(str.strip, read_text(path).splitlines()) if line]
 
 
-def split_rows(text: str) -> Iterator[tuple[int, list[str]]]:
-    """The line number and fields of each row that holds something."""
+def split_rows(text: str) -> Rows:
+    """Rows of numbers, parted by spaces, commas, semicolons or tabs."""
     plain = not any(mark in text for mark in ',;"#')
     for number, line in enumerate(text.splitlines(), 1):
         if fields := line.split() if plain else _fields(line):
             yield number, fields
 
 
+def read_rows(path: Path) -> Rows:
+    return split_rows(read_text(path))
+
+
+def read_sheet(path: Path) -> Rows:
+    """A CSV file or an Excel workbook, whose cells may hold text with spaces."""
+    try:
+        if path.suffix.lower() == ".xlsx":
+            from openpyxl import load_workbook
+
+            table = load_workbook(path, data_only=True).worksheets[0].values
+        else:
+            text = read_text(path)
+            table = csv.reader(io.StringIO(text, None), delimiter=max(";\t,", key=text.count))
+        rows = [["" if cell is None else str(cell).strip() for cell in row] for row in table]
+    except (BadZipFile, KeyError, SyntaxError, csv.Error) as error:
+        raise SkyspeckError(f"{path}: cannot be read as a table ({error})") from error
+    return [(number, row) for number, row in enumerate(rows, 1) if any(row)]
+
+
+def opening(path: Path) -> str:
+    """The first few lines, to tell formats apart by."""
+    with suppress(OSError), path.open("rb") as file:
+        data = file.read(4096)
+        return data.decode(json.detect_encoding(data), errors="replace")
+    return ""
+
+
 def first_rows(files: Iterable[Path]) -> list[list[str]]:
     """A few rows from each of the first files, to tell formats apart by."""
-    rows: list[list[str]] = []
-    for file in islice(files, 20):
-        with suppress(SkyspeckError):  # The reader that takes the file reports this.
-            rows += (fields for _, fields in islice(split_rows(read_text(file)), 8))
-    return rows
+    openings = map(opening, islice(files, 20))
+    return [fields for text in openings for _, fields in islice(split_rows(text), 8)]
 
 
 def _fields(line: str) -> list[str]:
@@ -65,12 +97,29 @@ def _fields(line: str) -> list[str]:
     return line.split(",") if line else []
 
 
-def numbers(fields: list[Any]) -> list[float]:
-    """Raises a ValueError that quotes the row."""
+def numbers(fields: Any, count: int | None = None) -> list[float]:
+    """Raises a ValueError that quotes the fields, unless they are a list of `count` numbers."""
     try:
-        return list(map(float, fields))
+        if isinstance(fields, list) and count in (None, len(fields)):
+            return list(map(float, fields))
     except (ValueError, TypeError, OverflowError):
-        raise ValueError(f"expected numbers, found {str(fields)[:80]}") from None
+        pass
+    raise ValueError(f"expected {f'{count} ' if count else ''}numbers, found {str(fields)[:80]}")
+
+
+def whole_number(field: str) -> int:
+    """Spreadsheets write 3 as 3.0, too."""
+    (value,) = numbers([field])
+    if not value.is_integer():
+        raise ValueError(f"expected a whole number, found {field}")
+    return int(value)
+
+
+def stated_size(width: Any, height: Any) -> tuple[int, int] | None:
+    """An image's size as its labels give it, if they do."""
+    with suppress(ValueError, TypeError, OverflowError):
+        return round(float(width)), round(float(height))
+    return None
 
 
 class _TextLoader(yaml.BaseLoader):
@@ -107,3 +156,33 @@ def read_json(path: Path) -> Any:
         raise SkyspeckError(f"{path}:{error.lineno}: is not valid JSON ({error.msg})") from error
     except RecursionError as error:
         raise SkyspeckError(f"{path}: is nested too deeply") from error
+
+
+class XmlElement(Element):
+    __slots__ = ("line",)
+    line: int
+
+
+def read_xml(path: Path) -> Any:
+    """The root. Each element knows its `line`, which ElementTree's own parser does not keep."""
+    parser = expat.ParserCreate()
+
+    def element(tag: str, attributes: dict[str, str]) -> XmlElement:
+        made = XmlElement(tag, attributes)
+        made.line = parser.CurrentLineNumber
+        return made
+
+    tree = TreeBuilder(element)
+    parser.buffer_text = True
+    parser.StartElementHandler, parser.EndElementHandler = tree.start, tree.end
+    parser.CharacterDataHandler = tree.data
+    try:
+        parser.Parse(path.read_bytes(), True)
+    except OSError as error:
+        raise SkyspeckError(f"{path}: {error.strerror}") from error
+    except expat.ExpatError as error:
+        cause = expat.ErrorString(error.code)
+        raise SkyspeckError(f"{path}:{error.lineno}: is not valid XML ({cause})") from error
+    except (ValueError, LookupError) as error:
+        raise SkyspeckError(f"{path}: is not UTF-8 text; save it as UTF-8") from error
+    return tree.close()

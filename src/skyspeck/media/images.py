@@ -1,6 +1,7 @@
 """Reading, resizing and writing pictures. All that leaves here is upright 8-bit RGB."""
 
 import io
+import math
 import os
 import struct
 import warnings
@@ -23,8 +24,16 @@ IMAGE_SUFFIXES = frozenset(
 MAX_PIXELS = 170_000_000
 
 _FORMATS = ("JPEG", "PNG", "AVIF", "WEBP", "BMP", "TIFF")
+# Pillow takes the rest. For AVIF it holds the GIL, but needs about half of OpenCV's processor
+# time and spreads one picture over the cores.
 _FASTER_IN_OPENCV = {"JPEG", "MPO", "WEBP", "BMP"}
 _AS_STORED = cv2.IMREAD_COLOR_RGB | cv2.IMREAD_ANYDEPTH | cv2.IMREAD_IGNORE_ORIENTATION
+# These flags hold only the factor. `_AS_STORED` adds the colour.
+_REDUCTIONS = {
+    8: cv2.IMREAD_REDUCED_GRAYSCALE_8,
+    4: cv2.IMREAD_REDUCED_GRAYSCALE_4,
+    2: cv2.IMREAD_REDUCED_GRAYSCALE_2,
+}
 _CLUTTER = {"__MACOSX", "@eaDir", "__pycache__"}
 # EXIF orientation: whether to transpose, then OpenCV's code for the flip that follows.
 _TURNS: dict[int, tuple[bool, int | None]] = {
@@ -49,15 +58,18 @@ class Header(NamedTuple):
     orientation: int = 1
 
 
-def read_image(source: str | Path | Image.Image | NDArray[Any]) -> Pixels:
-    """Upright, contiguous RGB. Alpha is dropped, and deeper pixels are mapped to 8 bits."""
+def read_image(source: str | Path | Image.Image | NDArray[Any], min_scale: float = 1) -> Pixels:
+    """Upright, contiguous RGB. Alpha is dropped, and deeper pixels are mapped to 8 bits.
+
+    With a `min_scale` of 1/2 or less, a JPEG file may come at 1/2, 1/4 or 1/8 size, and sooner.
+    """
     if isinstance(source, np.ndarray):
         return _to_rgb(source)
     if isinstance(source, Image.Image):
         with _explained(getattr(source, "filename", None) or "the PIL image"):
             return _upright(_orientation(source), _to_rgb(_pillow_pixels(source)))
     with _explained(source), _open(source) as image:
-        return _upright(_orientation(image), _to_rgb(_decode(source, image)))
+        return _upright(_orientation(image), _to_rgb(_decode(source, image, min_scale)))
 
 
 def read_header(path: str | Path) -> Header:
@@ -160,12 +172,17 @@ def _orientation(image: Image.Image) -> int:
     return int(tag) if tag in _TURNS else 1
 
 
-def _decode(path: str | Path, image: Image.Image) -> NDArray[Any]:
+def _decode(path: str | Path, image: Image.Image, min_scale: float) -> NDArray[Any]:
     """The pixels as stored."""
     plain = image.format in _FASTER_IN_OPENCV and image.mode in ("RGB", "L")
     if not plain and not _is_deep_colour(image):
         return _pillow_pixels(image)
-    pixels = cv2.imdecode(np.fromfile(path, np.uint8), _AS_STORED)
+    flags = _AS_STORED
+    if image.format in ("JPEG", "MPO"):
+        # A factor that leaves a remainder would shift the picture by part of a pixel.
+        fitting = (n for n in _REDUCTIONS if n * min_scale <= 1 and math.gcd(*image.size) % n == 0)
+        flags |= _REDUCTIONS.get(next(fitting, 1), 0)
+    pixels = cv2.imdecode(np.fromfile(path, np.uint8), flags)
     if pixels is None:
         raise ValueError("it may be cut short")
     return pixels

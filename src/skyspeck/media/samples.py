@@ -9,18 +9,28 @@ from skyspeck.core.arrays import Pixels
 from skyspeck.core.errors import SkyspeckError
 from skyspeck.core.sample import Sample
 from skyspeck.core.threads import usable_cores
-from skyspeck.media.images import read_image
+from skyspeck.media.images import Header, read_image
+from skyspeck.media.video import read_frames
 
 _OPENING = threading.Lock()
 
 
-def read_sample(sample: Sample) -> Pixels:
+def read_sample(sample: Sample, min_scale: float = 1) -> Pixels:
     """Safe in threads. Frames of a video come quickly when asked for roughly in order."""
     if sample.frame is None:
-        return read_image(sample.path)
+        return read_image(sample.path, min_scale)
     with _OPENING:
         cursor = _cursor(sample.path, sample.path.stat().st_mtime_ns)
     return cursor.read(sample.frame)
+
+
+def probe_video(path: Path) -> tuple[Header, int | None]:
+    """A video's upright size, and its number of frames if the container states one."""
+    import av
+
+    height, width = next(read_frames(path)).pixels.shape[:2]
+    with av.open(f"file:{path}", metadata_errors="replace") as container:
+        return Header(width, height), container.streams.video[0].frames or None
 
 
 class _Cursor:
@@ -32,8 +42,6 @@ class _Cursor:
         self._rewind()
 
     def _rewind(self) -> None:
-        from skyspeck.media.video import read_frames
-
         self._frames = read_frames(self._path)
         self._recent: deque[Pixels] = deque(maxlen=2 * usable_cores() + 4)
         self._next = 0

@@ -48,10 +48,10 @@ def _read(layout: Layout, builder: SplitBuilder, folder: Path) -> None:
     def take(picture: Picture, fields: list[str]) -> None:
         if len(fields) not in (6, 8):
             raise ValueError(f"a row needs 8 fields, and this has {len(fields)}")
-        x, y, width, height, counts, category = numbers(fields[:6])
+        *box, counts, category = numbers(fields[:6])
         if category in _CATEGORIES:
             label = int(category) - 1 if counts else IGNORED
-            builder.add_box(picture, label, x, y, x + width, y + height)
+            builder.add_xywh(picture, label, box)
         elif category == OTHERS:
             builder.notes["rows of category 11 (others), which is not a class"] += 1
         else:

@@ -1,14 +1,20 @@
 """A YOLO data set's YAML file: its class names, and where each split's images are."""
 
 from collections.abc import Iterator
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import Any
 
 from skyspeck.core.errors import SkyspeckError
 from skyspeck.datasets.builder import Problem, SplitBuilder
 from skyspeck.datasets.dataset import Dataset, readers_for
 from skyspeck.datasets.layout import SPLITS, Layout, split_named
-from skyspeck.datasets.readers.yolo import MAX_CLASSES, label_files, label_folder, read_folder
+from skyspeck.datasets.readers.yolo import (
+    MAX_CLASSES,
+    label_files,
+    label_folder,
+    listed_names,
+    read_folder,
+)
 from skyspeck.datasets.text import read_lines
 from skyspeck.media.images import IMAGE_SUFFIXES
 
@@ -17,6 +23,19 @@ _SPLIT_KEYS = {**{split: split for split in SPLITS}, "valid": "val", "validation
 
 def describes_yolo(settings: dict[str, Any]) -> bool:
     return bool(settings.keys() & {"names", "nc"}) and bool(settings.keys() & _SPLIT_KEYS.keys())
+
+
+def find_lists(layout: Layout) -> Dataset | None:
+    """Darknet's form, which CVAT exports: a file of class names, and a list for each split."""
+    lists = {
+        file.stem.lower(): file.name
+        for file in layout.files_in(layout.root, [".txt"])
+        if file.stem.lower() in _SPLIT_KEYS
+    }
+    names = listed_names(layout) if lists else None
+    if not names:
+        return None
+    return from_yaml(layout.root / next(iter(lists.values())), {**lists, "names": names})
 
 
 def from_yaml(file: Path, settings: dict[str, Any]) -> Dataset:
@@ -85,7 +104,7 @@ def _locate(entry: object, root: Path, file: Path) -> Path | None:
 
 def _candidates(entry: Path, root: Path, file: Path) -> Iterator[Path]:
     """Where `entry` may be, given that the file was often written on another machine."""
-    parts = PurePosixPath(entry).parts
+    parts = entry.parts
     if parts[:1] == ("..",) and root == file.parent and split_named(*parts[1:2]):
         # Roboflow means its own folder by "../", and the parent may hold another export.
         yield root.joinpath(*parts[1:])
@@ -94,6 +113,7 @@ def _candidates(entry: Path, root: Path, file: Path) -> Iterator[Path]:
         # A tail that has lost the split's name, such as "images", would be some other split.
         if split_named(*parts[start:]) == split_named(*parts):
             yield file.parent.joinpath(*parts[start:])
+            yield file.parent.joinpath(*(split_named(part) or part for part in parts[start:]))
 
 
 def _images_under(place: Path) -> dict[Path, list[Path]]:
