@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from skyspeck.jobs.convert import convert_dataset as convert_dataset
     from skyspeck.jobs.demo import run_demo as run_demo
     from skyspeck.jobs.detect import detect_files as detect_files
+    from skyspeck.jobs.evaluate import score_dataset as score_dataset
 
 _HOMES = {
     "Detections": "core.detections",
@@ -28,6 +29,7 @@ _HOMES = {
     "synthesize": "datasets.synth",
     "detect_files": "jobs.detect",
     "run_demo": "jobs.demo",
+    "score_dataset": "jobs.evaluate",
 }
 
 

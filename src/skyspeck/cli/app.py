@@ -12,6 +12,7 @@ from skyspeck.core.progress import log
 COMMANDS: tuple[str, ...] = (
     "detect",
     "demo",
+    "eval",
     "check",
     "convert",
     "synth",

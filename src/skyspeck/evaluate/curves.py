@@ -118,7 +118,7 @@ def curves_by_class(tables: Tables, verdicts: Verdicts) -> list[ClassCurves]:
         )
         for object_rows, find_rows in zip(
             rows_by_class(objects.classes, verdicts.counted),
-            rows_by_class(finds.classes, ~verdicts.excused.all(0)),
+            rows_by_class(finds.classes, ~np.all(verdicts.excused, axis=0)),
             strict=True,
         )
     ]

@@ -67,7 +67,7 @@ def _neighbours(finds: Objects, objects: Objects) -> Iterator[tuple[Ints, Ints]]
         np.searchsorted(lefts, offsets + np.clip(boxes[:, 0] + reach * widths, -edge, edge))
         for reach in (1 - 1 / LEAST_IOU, 1 - LEAST_IOU)
     )
-    counts = stops - starts
+    counts = np.maximum(stops - starts, 0)
     before = np.cumsum(counts) - counts
     cuts = np.searchsorted(before, np.arange(_PAIRS_AT_ONCE, counts.sum(), _PAIRS_AT_ONCE))
     for first, last in pairwise([0, *cuts, len(counts)]):

@@ -1,15 +1,14 @@
 """The rules in which the benchmarks differ. Matching and averaging are common to all."""
 
 import math
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
 import numpy as np
 
 from skyspeck.core.arrays import Boxes, Floats, Ints, Mask
 from skyspeck.core.boxes import areas, from_xywh, to_xywh
-from skyspeck.core.detections import Detections
 from skyspeck.core.errors import SkyspeckError
 from skyspeck.core.sample import Sample
 
@@ -21,18 +20,32 @@ EVAL_CONF = 0.001
 VEHICLE = "vehicle"
 """UAVDT's only scored class."""
 
+_UAVDT_SUBSETS = {
+    "day": "M0208 M0209 M0403 M0601 M0602 M0606 M0801 M0802 M1301 M1302 M1303 M1401",
+    "night": "M0203 M0205 M1001 M1007 M1101",
+    "fog": "M0701 M1004 M1009",
+    "low altitude": "M0203 M0205 M0209 M0801 M0802 M1101 M1303 M1401",
+    "medium altitude": "M0208 M0403 M0602 M0606 M1001 M1004 M1007 M1009 M1301 M1302",
+    "high altitude": "M0601 M0701",
+    "front view": "M0208 M0209 M0403 M0601 M0602 M0606 M1001 M1004 M1007 M1101 M1301 M1401",
+    "side view": "M0205 M0209 M0403 M0601 M0606 M0802 M1101 M1302 M1303",
+    "bird view": "M0203 M0701 M0801 M1009",
+    "long-term": "M0209 M1001",
+}
+
 Selection: TypeAlias = tuple[Mask | slice, Ints]
 """Which of an image's objects, and which of its detections, are scored."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Protocol:
     name: ProtocolName
-    cap: int | None
-    cap_unit: str
-    select: Callable[[Sample, Detections, int | None], Selection]
+    select: Callable[[Sample, Boxes], Selection]
     ious: tuple[float, ...]
     """AP is the mean over these."""
+    cap: int | None = None
+    caps_each_class: bool = False
+    """Keep the best of each class, and not an image's first rows as they come."""
     main_iou: float = 0.5
     """For precision, recall, the threshold and the analysis of mistakes."""
     recall_points: int | None = None
@@ -41,10 +54,27 @@ class Protocol:
     weighs_classes_by_images: bool = False
     only_class: str | None = None
     recall_caps: tuple[int, ...] = ()
+    subsets: Mapping[str, Mask] = field(default_factory=dict, repr=False)
+    """Sets of images whose AP is reported too."""
 
     def __str__(self) -> str:
-        cap = f"at most {self.cap} detections {self.cap_unit}" if self.cap else "no detection cap"
+        unit = "an image and class" if self.caps_each_class else "an image"
+        cap = f"at most {self.cap} detections {unit}" if self.cap else "no detection cap"
         return f"{self.name} protocol, {cap}"
+
+    def within_cap(self, classes: Ints, scores: Floats) -> Ints | slice:
+        if self.cap is None or len(scores) <= self.cap or not self.caps_each_class:
+            return slice(self.cap)
+        order = np.argsort(-scores, kind="stable")
+        return np.sort(order[places_in_groups(classes[order]) < self.cap])
+
+
+def places_in_groups(groups: Ints) -> Ints:
+    """For each item, how many earlier ones are in its group."""
+    order = np.argsort(groups, kind="stable")
+    places = np.empty_like(order)
+    places[order] = np.arange(len(order)) - np.searchsorted(groups[order], groups[order])
+    return places
 
 
 def detection_cap(samples: Sequence[Sample]) -> int:
@@ -58,44 +88,46 @@ def protocol_for(name: str, samples: Sequence[Sample]) -> Protocol:
     if name == "coco":
         return Protocol(
             "coco",
-            detection_cap(samples),
-            "an image and class",
-            _select_coco,
+            _select_all,
             tuple(np.linspace(0.5, 0.95, 10).tolist()),
+            cap=detection_cap(samples),
+            caps_each_class=True,
             recall_points=101,
             regions_are_crowds=True,
         )
     if name == "visdrone":
         return Protocol(
             "visdrone",
-            500,
-            "an image",
             _select_visdrone,
             tuple(min(0.5 + 0.05 * step, 0.95) for step in range(10)),
+            cap=500,
             weighs_classes_by_images=True,
             recall_caps=(1, 10, 100, 500),
         )
     if name == "uavdt":
-        return Protocol("uavdt", None, "", _select_uavdt, (0.7,), 0.7, only_class=VEHICLE)
+        sequences = np.array([sample.path.parent.name for sample in samples])
+        subsets = {name: np.isin(sequences, its.split()) for name, its in _UAVDT_SUBSETS.items()}
+        return Protocol(
+            "uavdt",
+            _select_uavdt,
+            (0.7,),
+            main_iou=0.7,
+            only_class=VEHICLE,
+            subsets={name: images for name, images in subsets.items() if images.any()},
+        )
     raise SkyspeckError(f"{name}: is not a protocol; choose coco, visdrone or uavdt")
 
 
-def _select_coco(sample: Sample, found: Detections, cap: int | None) -> Selection:
-    """The best of each class."""
-    if cap is None or len(found) <= cap:
-        return slice(None), np.arange(len(found))
-    order = np.lexsort((-found.scores, found.classes))
-    classes = found.classes[order]
-    places = np.arange(len(order)) - np.searchsorted(classes, classes)
-    return slice(None), np.sort(order[places < cap])
+def _select_all(sample: Sample, found: Boxes) -> Selection:
+    return slice(None), np.arange(len(found))
 
 
-def _select_visdrone(sample: Sample, found: Detections, cap: int | None) -> Selection:
-    """What lies under half in the ignored regions; then the first rows, as they come."""
+def _select_visdrone(sample: Sample, found: Boxes) -> Selection:
+    """The objects and detections that lie less than half in the ignored regions."""
     if not len(sample.ignored):
-        return slice(None), np.arange(len(found))[:cap]
-    outside = _ignored_share(np.concatenate([sample.boxes, found.boxes]), sample) < 0.5
-    return outside[: len(sample.boxes)], np.flatnonzero(outside[len(sample.boxes) :])[:cap]
+        return _select_all(sample, found)
+    outside = _ignored_share(np.concatenate([sample.boxes, found]), sample) < 0.5
+    return outside[: len(sample.boxes)], np.flatnonzero(outside[len(sample.boxes) :])
 
 
 def _ignored_share(boxes: Boxes, sample: Sample) -> Floats:
@@ -126,8 +158,8 @@ def _whole_pixels(boxes: Boxes) -> Floats:
     return np.maximum(np.floor(to_xywh(boxes.astype(float)).round(9) + 0.5), 1)
 
 
-def _select_uavdt(sample: Sample, found: Detections, cap: int | None) -> Selection:
+def _select_uavdt(sample: Sample, found: Boxes) -> Selection:
     """All but the detections strictly inside one ignored region."""
-    boxes, regions = found.boxes[:, None], sample.ignored[None]
+    boxes, regions = found[:, None], sample.ignored[None]
     inside = (boxes[..., :2] > regions[..., :2]) & (boxes[..., 2:] < regions[..., 2:])
-    return slice(None), np.flatnonzero(~inside.all(2).any(1))
+    return slice(None), np.flatnonzero(~np.any(np.all(inside, 2), 1))

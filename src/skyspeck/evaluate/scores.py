@@ -101,11 +101,11 @@ class Scores:
         self.pairs = overlapping(tables.finds, tables.objects)
         """Whatever their classes."""
         classes = tables.finds.classes[self.pairs.finds], tables.objects.classes[self.pairs.objects]
-        self.own_pairs = self.pairs[classes[0] == classes[1]]
+        self._own_pairs = self.pairs[classes[0] == classes[1]]
         self._ious = list(dict.fromkeys([*protocol.ious, 0.5, 0.75]))
         self._main = self._ious.index(protocol.main_iou)
         self._once = np.ones((tables.images, 1), np.int32)
-        self._verdicts = judge(tables, self.own_pairs, self._ious)
+        self._verdicts = judge(tables, self._own_pairs, self._ious)
         self._curves = curves_by_class(tables, self._verdicts)
         self.ap, self.ap50, self.ap75 = self.weighted(self._once)[:, 0].tolist()
         self.best = self.at(self._best_threshold())
@@ -169,7 +169,7 @@ class Scores:
         return Part(name, point.objects, ap, ap50, point.precision, point.recall, reached)
 
     def _band(self, name: str, low: float, high: float) -> Part:
-        return self._part(name, judge(self.tables, self.own_pairs, self._ious, (low, high)))
+        return self._part(name, judge(self.tables, self._own_pairs, self._ious, (low, high)))
 
     @cached_property
     def classes(self) -> list[Part]:
@@ -189,10 +189,16 @@ class Scores:
                 name: self._band(name, low**2, np.nextafter(high**2, np.inf)).ap
                 for name, (low, high) in _COCO_BANDS.items()
             }
-        return {f"AR{cap}": self._average_recall(cap) for cap in self.protocol.recall_caps}
+        recalls: dict[str, float | None] = {
+            f"AR{cap}": self._average_recall(cap) for cap in self.protocol.recall_caps
+        }
+        return recalls | {
+            f"AP {name}": float(self.weighted(self._once * images[:, None])[0, 0])
+            for name, images in self.protocol.subsets.items()
+        }
 
     def _average_recall(self, cap: int) -> float:
-        pairs = self.own_pairs[self.tables.finds.places[self.own_pairs.finds] < cap]
+        pairs = self._own_pairs[self.tables.finds.places[self._own_pairs.finds] < cap]
         curves = curves_by_class(self.tables, judge(self.tables, pairs, self.protocol.ious))
         shares = [curve.share(self._once, self.protocol) for curve in curves]
         return float(mean_over_classes([each.recalls()[:, None] for each in curves], shares).mean())

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
@@ -42,9 +42,9 @@ class Tables:
     objects: Objects
     finds: Finds
     unscored: tuple[str, ...]
-    """The detector's classes that the data does not have."""
+    """The classes that were detected, and that the data does not have."""
     capped: int
-    """The number of images whose detections reached the cap."""
+    """The number of images that lost detections to the cap."""
 
 
 def class_map(theirs: Sequence[str], names: Sequence[str], protocol: Protocol) -> Ints:
@@ -74,26 +74,26 @@ def tabulate(
     samples: Sequence[Sample], found: Iterable[Detections], names: Sequence[str], protocol: Protocol
 ) -> Tables:
     """Keep what the protocol scores. `found` is read once, and only that much of it is held."""
-    unscored: dict[str, None] = {}
+    unscored: set[str] = set()
 
     @cache
     def mapped(theirs: tuple[str, ...]) -> Ints:
-        indices = class_map(theirs, names, protocol)
-        unscored.update({theirs[index]: None for index in np.flatnonzero(indices < 0)})
-        return indices
+        return class_map(theirs, names, protocol)
 
     truths, rows, capped = [], [], 0
     for sample, seen in zip(samples, found, strict=True):
-        seen = replace(seen, classes=mapped(tuple(seen.names))[seen.classes])
-        objects, kept = protocol.select(sample, seen, protocol.cap)
-        capped += protocol.cap is not None and len(kept) >= protocol.cap
+        classes = mapped(tuple(seen.names))[seen.classes]
+        unscored.update(seen.names[index] for index in seen.classes[classes < 0].tolist())
+        objects, selected = protocol.select(sample, seen.boxes)
+        kept = selected[protocol.within_cap(classes[selected], seen.scores[selected])]
+        capped += len(kept) < len(selected)
         boxes = seen.boxes[kept].astype(float)
         cover = np.zeros(len(kept))
         if protocol.regions_are_crowds and len(sample.ignored):
             shared = intersections(boxes, sample.ignored.astype(float)).max(1)
             cover = shared / np.maximum(areas(boxes), 1e-12)
         truths.append((sample.boxes[objects], sample.classes[objects]))
-        rows.append((boxes, seen.classes[kept], seen.scores[kept], np.arange(len(kept)), cover))
+        rows.append((boxes, classes[kept], seen.scores[kept], np.arange(len(kept)), cover))
     if not rows:
         raise SkyspeckError("there are no images to score")
 
@@ -104,9 +104,9 @@ def tabulate(
     images, boxes, classes, scores, places, cover = _joined(rows)
     order = np.argsort(-scores, kind="stable")
     order = order[classes[order] >= 0]
-    columns = images, boxes, classes, scores.astype(float), places, cover
+    columns: list[np.ndarray] = [images, boxes, classes, scores.astype(float), places, cover]
     finds = Finds(*(column[order] for column in columns))
-    return Tables(tuple(names), len(samples), truth, finds, tuple(unscored), capped)
+    return Tables(tuple(names), len(samples), truth, finds, tuple(sorted(unscored)), capped)
 
 
 def _joined(parts: Sequence[tuple[np.ndarray, ...]]) -> list[np.ndarray]:
