@@ -27,17 +27,13 @@ def write_run(folder, log):
     return write_training_page(folder, CARD, [EXAMPLE] if log else [])
 
 
-def test_a_resumed_run_shows_losses_scores_speed_and_examples(tmp_path, open_page):
-    before = [
+def test_a_run_shows_losses_scores_speed_and_examples(tmp_path, open_page):
+    log = [
         entry(10, 10, scores={"AP": 21.5, "AP50": 40, "P": 50, "R": 45}),
-        entry(30, 20),
-        '{"step": 4\n',
+        entry(20, 20, losses={"box": float("nan"), "feature": 2}),
+        entry(30, 30, scores={"AP": 20, "AP50": 41, "P": 52, "R": 44}),
     ]
-    resumed = [
-        entry(20, 5, losses={"box": float("nan"), "feature": 2}),
-        entry(30, 20, scores={"AP": 20, "AP50": 41, "P": 52, "R": 44}),
-    ]
-    page = open_page(write_run(tmp_path, before + resumed))
+    page = open_page(write_run(tmp_path, log))
     assert page.locator(".figures b").all_inner_texts() == [
         "21.5",
         "40.0",

@@ -11,7 +11,6 @@ from markupsafe import Markup
 
 from skyspeck.core.arrays import Boxes, Ints, Pixels
 from skyspeck.core.card import ModelCard
-from skyspeck.core.progress import log
 from skyspeck.media.draw import draw_boxes
 from skyspeck.media.palette import css_colour
 from skyspeck.report.charts import Line, line_chart
@@ -19,6 +18,7 @@ from skyspeck.report.page import data_uri, write_page
 
 Entry: TypeAlias = dict[str, Any]
 """One line of `log.jsonl`."""
+SHORT_LOG = 10
 
 
 def write_training_page(
@@ -26,16 +26,17 @@ def write_training_page(
 ) -> Path:
     """Write `report.html` from the run's log and recipe. `examples` are augmented images."""
     folder = Path(run_folder)
-    entries = _read_log(folder / "log.jsonl")
+    entries = [json.loads(line) for line in (folder / "log.jsonl").read_bytes().splitlines()]
     scored = [entry for entry in entries if entry.get("scores")]
     last = entries[-1] if entries else None
+    seconds = last["seconds"] if last else 0
     return write_page(
         folder / "report.html",
         "training.html",
         card=card,
         last=last,
-        duration=timedelta(seconds=round(_elapsed(entries))),
-        speed=last["images"] / _elapsed(entries) if last and _elapsed(entries) else None,
+        duration=timedelta(seconds=round(seconds)),
+        speed=last["images"] / seconds if last and seconds else None,
         best=max(scored, key=lambda entry: entry["scores"]["AP"], default=None),
         score_charts=_score_charts(scored),
         loss_charts=_loss_charts(entries),
@@ -45,29 +46,6 @@ def write_training_page(
         training=_flatten(card.training),
         recipe=_flatten(json.loads((folder / "recipe.json").read_bytes())),
     )
-
-
-def _read_log(path: Path) -> list[Entry]:
-    """The entries in order. Steps that a resumed run took again appear once."""
-    entries: list[Entry] = []
-    for number, line in enumerate(path.read_bytes().splitlines(), 1):
-        try:
-            entry = json.loads(line)
-        except ValueError:
-            # A killed run can leave half a line, which must not cost the resumed run its page.
-            log.warning("%s:%d: is not JSON, and is left out of the report", path, number)
-            continue
-        while entries and entries[-1]["step"] > entry["step"]:
-            entries.pop()
-        entries.append(entry)
-    return entries
-
-
-def _elapsed(entries: list[Entry]) -> float:
-    """Seconds in all. The clock starts again when a run is resumed."""
-    seconds = np.array([entry["seconds"] for entry in entries], float)
-    gaps = np.diff(seconds, prepend=0)
-    return float(np.where(gaps < 0, seconds, gaps).sum())
 
 
 def _score_charts(scored: list[Entry]) -> list[Markup]:
@@ -87,6 +65,8 @@ def _score_charts(scored: list[Entry]) -> list[Markup]:
 
 def _loss_charts(entries: list[Entry]) -> list[Markup]:
     """A chart for each term, since their sizes differ widely."""
+    if len(entries) > SHORT_LOG:
+        entries = entries[1:]  # The untrained model's loss would flatten the rest of the line.
     steps = [entry["step"] for entry in entries]
     terms = dict.fromkeys(term for entry in entries for term in entry["losses"])
     return [
