@@ -47,7 +47,7 @@ def test_a_run_shows_losses_scores_speed_and_examples(tmp_path, open_page):
         *("Images a second", "Learning rate"),
     ]
     assert "nan" not in page.inner_html("main .charts >> nth=1")
-    assert page.eval_on_selector(".examples img", "image => image.naturalWidth") == 64
+    assert page.eval_on_selector(".examples img", "image => image.naturalWidth") == 320
     assert "<i>鸟</i>" in page.inner_text("main")
     assert "COCO protocol, detection cap 1,000" in page.inner_text("main")
     assert "augment.flip" in page.inner_text("main")

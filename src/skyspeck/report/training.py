@@ -1,6 +1,7 @@
 """The page of a training run: losses, scores, speed and what the model was shown."""
 
 import json
+import math
 from collections.abc import Sequence
 from datetime import timedelta
 from pathlib import Path
@@ -19,6 +20,7 @@ from skyspeck.report.page import data_uri, write_page
 Entry: TypeAlias = dict[str, Any]
 """One line of `log.jsonl`."""
 SHORT_LOG = 10
+EXAMPLE_SIDE = 320
 
 
 def write_training_page(
@@ -41,11 +43,18 @@ def write_training_page(
         score_charts=_score_charts(scored),
         loss_charts=_loss_charts(entries),
         pace_charts=_pace_charts(entries),
-        examples=[data_uri(draw_boxes(*example), quality=85) for example in examples],
+        examples=[_example(*example) for example in examples],
         legend=[(name, css_colour(index)) for index, name in enumerate(card.classes)],
-        training=_flatten(card.training),
+        training=_flatten(card.training | {"recipe": None}),
         recipe=_flatten(json.loads((folder / "recipe.json").read_bytes())),
     )
+
+
+def _example(pixels: Pixels, boxes: Boxes, classes: Ints) -> str:
+    """Small crops are enlarged before drawing, or their outlines would make boxes look loose."""
+    factor = math.ceil(EXAMPLE_SIDE / max(pixels.shape[:2]))
+    enlarged = pixels.repeat(factor, axis=0).repeat(factor, axis=1)
+    return data_uri(draw_boxes(enlarged, boxes * factor, classes), quality=85)
 
 
 def _score_charts(scored: list[Entry]) -> list[Markup]:
