@@ -10,12 +10,16 @@ if TYPE_CHECKING:
     from skyspeck.datasets import Dataset as Dataset
     from skyspeck.datasets import open_dataset as open_dataset
     from skyspeck.datasets.synth import synthesize as synthesize
+    from skyspeck.export.onnx import export_model as export_model
     from skyspeck.infer.detector import Detector as Detector
     from skyspeck.jobs.check import check_dataset as check_dataset
     from skyspeck.jobs.convert import convert_dataset as convert_dataset
     from skyspeck.jobs.demo import run_demo as run_demo
     from skyspeck.jobs.detect import detect_files as detect_files
     from skyspeck.jobs.evaluate import score_dataset as score_dataset
+    from skyspeck.models.costs import arch_costs as arch_costs
+    from skyspeck.train.job import train_model as train_model
+    from skyspeck.train.recipe import Recipe as Recipe
 
 _HOMES = {
     "Detections": "core.detections",
@@ -30,6 +34,10 @@ _HOMES = {
     "detect_files": "jobs.detect",
     "run_demo": "jobs.demo",
     "score_dataset": "jobs.evaluate",
+    "export_model": "export.onnx",
+    "arch_costs": "models.costs",
+    "train_model": "train.job",
+    "Recipe": "train.recipe",
 }
 
 

@@ -12,7 +12,10 @@ from skyspeck.core.progress import log
 COMMANDS: tuple[str, ...] = (
     "detect",
     "demo",
+    "train",
     "eval",
+    "export",
+    "archs",
     "check",
     "convert",
     "synth",

@@ -83,6 +83,12 @@ class ModelCard(Settings):
     training: dict[str, Any] = {}
     scores: dict[str, Any] = {}
 
+    def derived_from(self, role: str, parent: "ModelCard") -> Self:
+        """Record a model that this one learnt from. Its terms carry over."""
+        lines = dict.fromkeys([*self.terms.splitlines(), *parent.terms.splitlines()])
+        origin = {"arch": parent.arch, **parent.training}
+        return self.but(terms="\n".join(lines), training=self.training | {role: origin})
+
     @classmethod
     def from_stored(cls, text: str | None, path: Path) -> Self:
         """Parse the card found in the model file at `path`."""

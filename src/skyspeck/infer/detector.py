@@ -10,10 +10,10 @@ import numpy as np
 
 from skyspeck.core.arrays import PADDING, Pixels
 from skyspeck.core.boxes import areas, clip
+from skyspeck.core.bundled import EXPORTED, WEIGHTS, model_file
 from skyspeck.core.card import Head, View
 from skyspeck.core.detections import Detections
 from skyspeck.core.errors import SkyspeckError, require_torch
-from skyspeck.core.bundled import EXPORTED, WEIGHTS, model_file
 from skyspeck.core.sample import Sample
 from skyspeck.core.threads import threaded_map, usable_cores
 from skyspeck.infer.backend import Backend
@@ -56,9 +56,6 @@ class Detector:
     ) -> None:
         if conf is not None and not 0 <= conf <= 1:
             raise SkyspeckError(f"conf {conf}: must be between 0 and 1")
-        for option, side in (("size", size), ("tile", tile)):
-            if isinstance(side, int) and not MIN_SIDE <= side <= MAX_SIDE:
-                raise SkyspeckError(f"{option} {side}: must be {MIN_SIDE} to {MAX_SIDE} pixels")
         self._backend = _open(model, device, head) if isinstance(model, str | Path) else model
         self.card = self._backend.card
         self.conf = self.card.threshold if conf is None else conf
@@ -149,12 +146,20 @@ class Detector:
         return finds._replace(boxes=placed).take(areas(boxes) > 0)
 
 
+def check_side(option: str, side: int) -> int:
+    if not MIN_SIDE <= side <= MAX_SIDE:
+        raise SkyspeckError(f"{option} {side}: must be {MIN_SIDE} to {MAX_SIDE} pixels")
+    return side
+
+
 def _chosen_view(view: View, size: int | None, tile: int | Literal["off"] | None) -> View:
     if view.shape and tile is not None:
         raise SkyspeckError("this export has a fixed input shape, so its tiles cannot be changed")
     if size is not None:
-        view = view.at_size(size)
-    return view if tile is None else view.but(tile=None if tile == "off" else tile)
+        view = view.at_size(check_side("size", size))
+    return (
+        view if tile is None else view.but(tile=None if tile == "off" else check_side("tile", tile))
+    )
 
 
 def _open(model: str | Path, device: str | None, head: Head | None) -> Backend:

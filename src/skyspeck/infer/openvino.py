@@ -2,7 +2,6 @@
 
 import sys
 import threading
-from collections import Counter
 from pathlib import Path
 from types import ModuleType
 from typing import Any

@@ -9,7 +9,7 @@ import torch
 from skyspeck.core.arrays import Floats, Pixels
 from skyspeck.core.card import Head, ModelCard
 from skyspeck.models.deployed import Deployed
-from skyspeck.models.devices import choose_device, mixed_precision
+from skyspeck.models.devices import choose_device, mixed_precision, on_device
 from skyspeck.models.network import Network
 from skyspeck.models.weights import load_weights
 
@@ -20,7 +20,7 @@ class TorchBackend:
         self.device = device
         # torch spreads one call over the whole device, so more at once only cost memory.
         self._one_at_a_time = threading.Lock()
-        self.model = Deployed(network, card.head).to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.model = on_device(Deployed(network, card.head), device)
 
     @classmethod
     def open(cls, path: Path, device: str | None, head: Head | None) -> Self:

@@ -3,10 +3,13 @@
 import ctypes
 import platform
 import re
+from typing import TypeVar
 
 import torch
 
 from skyspeck.core.errors import SkyspeckError
+
+Module = TypeVar("Module", bound=torch.nn.Module)
 
 M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4
 
@@ -20,6 +23,10 @@ def choose_device(name: str | None) -> torch.device:
     if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
         raise SkyspeckError(f"device {name}: torch finds no such GPU")
     return device
+
+
+def on_device(module: Module, device: torch.device) -> Module:
+    return module.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
 
 def has_bf16(device: torch.device) -> bool:

@@ -1,6 +1,7 @@
 """Detection heads: class logits and box sides at every cell of each level."""
 
 import math
+import re
 from collections.abc import Sequence
 
 import torch
@@ -11,6 +12,7 @@ from skyspeck.models.blocks.conv import Conv, depthwise
 from skyspeck.models.outputs import HeadOutputs
 
 BINS = 16
+CLASS_OUTPUT = r".*\.classes\.\d+\.\d+\.(weight|bias)"
 
 
 class Towers(nn.Module):
@@ -44,6 +46,10 @@ class Heads(nn.ModuleDict):
             "nms-free": [level.detach() for level in features],
         }
         return {name: self[name](levels) for name, levels in seen.items() if name in self}
+
+    def class_outputs(self) -> set[str]:
+        """The names of the tensors that have a row for each class."""
+        return {name for name in self.state_dict() if re.fullmatch(CLASS_OUTPUT, name)}
 
 
 def _box_tower(inputs: int, width: int) -> nn.Module:

@@ -32,18 +32,23 @@ class Network(nn.Module):
                 continue
             inputs = sum(channels[source] for source in node.inputs)
             stride = strides[node.inputs[0]]
-            self.nodes[name] = block = BLOCKS[node.block](inputs, **node.args)
+            self.nodes[name] = BLOCKS[node.block](inputs, **node.args)
             channels[name] = node.args.get("channels", inputs)
             strides[name] = (
                 stride // 2 if node.block == "upsample" else stride * node.args.get("stride", 1)
             )
-            for part in block.modules():
-                if window and isinstance(part, Windowed):
-                    part.window = max(window // strides[name], 1)
         self.channels = tuple(channels[name] for name in graph[HEAD].inputs)
         self.strides = tuple(strides[name] for name in graph[HEAD].inputs)
         self.heads = Heads(self.channels, self.strides, classes)
         self._last_reader = {source: name for name in graph for source in graph[name].inputs}
+        self._node_strides = strides
+        self.set_window(window)
+
+    def set_window(self, window: int | None) -> None:
+        for name, block in self.nodes.items():
+            for part in block.modules():
+                if isinstance(part, Windowed):
+                    part.window = window and max(window // self._node_strides[name], 1)
 
     def forward(self, images: Tensor) -> Outputs:
         maps = {IMAGE: images}

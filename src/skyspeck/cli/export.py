@@ -1,0 +1,36 @@
+"""`skyspeck export`."""
+
+import re
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from skyspeck.cli.options import HeadChoice, Overwrite
+from skyspeck.core.errors import SkyspeckError, require_torch
+
+
+def command(
+    weights: Annotated[str, Argument(help="A .safetensors file, or aerial or sky.")],
+    out: Annotated[Path, Option(help="The .onnx file to write.")],
+    size: Annotated[
+        str | None,
+        Option(metavar="N|HxW", help="The long side to resize pictures to, or one fixed shape."),
+    ] = None,
+    head: HeadChoice = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Write a model as one ONNX file, checked against PyTorch."""
+    require_torch("exporting")
+    from skyspeck.export.onnx import export_model
+
+    error = export_model(weights, out, size=_parse_size(size), head=head, overwrite=overwrite)
+    print(f"Wrote {out}. Its outputs match PyTorch's to {error:.1g} of their range.")
+
+
+def _parse_size(text: str | None) -> int | tuple[int, int] | None:
+    if text is None:
+        return None
+    if not (parts := re.fullmatch(r"\s*(\d+)\s*(?:[xX\u00d7,]\s*(\d+)\s*)?", text)):
+        raise SkyspeckError(f"--size {text}: give a long side such as 640, or HxW such as 384x640")
+    return (int(parts[1]), int(parts[2])) if parts[2] else int(parts[1])

@@ -1,0 +1,81 @@
+"""Draws a layout's pixels, from images on the host or from a copy of the cache on a GPU."""
+
+import cv2
+import numpy as np
+import torch
+from torch import Tensor
+
+from skyspeck.core.arrays import PADDING, Floats, Ints, Mask, Pixels
+from skyspeck.feed.cache import ImageCache
+from skyspeck.feed.layout import Layout
+
+
+def source_maps(layout: Layout, source_sizes: Ints, cache: ImageCache) -> tuple[Floats, Floats]:
+    """(batch, 4, 2) steps and origins: input pixel i reads cached pixel origin + i * step."""
+    steps = cache.sizes[layout.images] / source_sizes[layout.images] / layout.scales[..., None]
+    return steps, (0.5 - layout.offsets) * steps - 0.5
+
+
+def draw_on_host(
+    layout: Layout, steps: Floats, origins: Floats, cache: ImageCache
+) -> tuple[Pixels, Mask]:
+    """(batch, side, side, 3) pixels, and a (batch, 4) mask of the images that were unreadable."""
+    canvas = np.full((len(steps), layout.side, layout.side, 3), PADDING, np.uint8)
+    lost, quadrants = np.zeros(layout.images.shape, bool), layout.quadrants
+    for place in layout.shown():
+        pixels = cache[layout.images[place]]
+        if pixels is None:
+            lost[place] = True
+            continue
+        left, top, right, bottom = quadrants[place].tolist()
+        origin = origins[place] + steps[place] * [left, top]
+        canvas[place[0], top:bottom, left:right] = cv2.warpAffine(
+            pixels,
+            np.column_stack([np.diag(steps[place]), origin]),
+            (right - left, bottom - top),
+            flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,
+            borderValue=[PADDING] * 3,
+        )
+    return canvas, lost
+
+
+class ResidentImages:
+    """The whole cache on a device, sampled for a whole batch at once."""
+
+    UPLOAD_BYTES = 2**28
+
+    def __init__(self, cache: ImageCache, device: torch.device) -> None:
+        flat = torch.empty(len(cache.bytes), dtype=torch.uint8, device=device)
+        for start in range(0, len(flat), self.UPLOAD_BYTES):
+            part = slice(start, start + self.UPLOAD_BYTES)
+            flat[part] = torch.tensor(cache.bytes[part])
+        self.pixels = flat.view(-1, 3)
+        self.starts = torch.tensor(cache.starts // 3, device=device)
+        self.sizes = torch.tensor(cache.sizes, device=device)
+
+    def draw(self, layout: Layout, steps: Floats, origins: Floats) -> Tensor:
+        """(batch, side, side, 3) floats in 0..255, as `draw_on_host` gives them."""
+        device = self.pixels.device
+        junctions, images, step, origin = (
+            torch.as_tensor(array).to(device, non_blocking=True)
+            for array in (layout.junctions, layout.images, np.float32(steps), np.float32(origins))
+        )
+        along = torch.arange(layout.side, device=device)
+        grid = torch.stack(torch.meshgrid(along, along, indexing="xy"), 2)
+        beyond = grid >= junctions[:, None, None]
+        place = (
+            torch.arange(len(images), device=device)[:, None, None],
+            beyond[..., 0] + 2 * beyond[..., 1],
+        )
+        source = origin[place] + grid * step[place]
+        starts, sizes = self.starts[images][place], self.sizes[images][place]
+        corner, fraction = source.floor().long(), source - source.floor()
+
+        def tap(right: int, down: int) -> Tensor:
+            x, y = corner[..., 0] + right, corner[..., 1] + down
+            inside = (x >= 0) & (y >= 0) & (x < sizes[..., 0]) & (y < sizes[..., 1])
+            values = self.pixels[starts + (y * sizes[..., 0] + x) * inside]
+            return torch.where(inside[..., None], values, PADDING).float()
+
+        upper, lower = (tap(0, down).lerp(tap(1, down), fraction[..., :1]) for down in (0, 1))
+        return upper.lerp(lower, fraction[..., 1:])

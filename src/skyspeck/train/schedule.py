@@ -1,0 +1,59 @@
+"""How far a run has come, by steps or by the clock, and what follows from that."""
+
+import math
+import time
+
+from skyspeck.train.recipe import Recipe
+
+MOST_CHECKS = 10
+MINUTES_PER_CHECK = 4
+CHECK_SHARE = 0.02
+"""One validation of a timed run takes about this share of its budget."""
+EXPORT_SECONDS = 6
+LEAST_TRAINING_SHARE = 0.5
+"""A timed run trains for this share of its budget even if starting up took the rest."""
+LONG_RUN = 3
+"""Mosaics end early only in a run this many times longer than the part without them."""
+
+
+class Schedule:
+    """`began` is the `time.monotonic` at which the run would have begun, had it never stopped."""
+
+    def __init__(self, recipe: Recipe, steps_per_epoch: int, began: float, progress: float) -> None:
+        self.recipe, self.steps_per_epoch, self.began = recipe, steps_per_epoch, began
+        self.check_seconds = math.inf
+        self._checks = min(recipe.epochs or MOST_CHECKS, MOST_CHECKS)
+        if recipe.minutes:
+            budget = 60 * recipe.minutes
+            self._checks = min(math.ceil(recipe.minutes / MINUTES_PER_CHECK), MOST_CHECKS)
+            self.check_seconds = CHECK_SHARE * budget
+            self._from, self._from_progress = self.seconds, progress
+            left = budget - self.check_seconds - EXPORT_SECONDS - self._from
+            self._span = max(left, LEAST_TRAINING_SHARE * budget * (1 - progress), 1e-9)
+
+    @property
+    def seconds(self) -> float:
+        return time.monotonic() - self.began
+
+    def progress(self, step: int) -> float:
+        """From 0 to 1."""
+        if self.recipe.epochs:
+            return min(step / (self.recipe.epochs * self.steps_per_epoch), 1)
+        used = (self.seconds - self._from) / self._span
+        return 1 if used >= 1 else self._from_progress + (1 - self._from_progress) * used
+
+    def checks_by(self, progress: float) -> int:
+        """How many validations are due. They are evenly spaced, and the last is at the end."""
+        return int(progress * self._checks + 1e-9)
+
+    def lr(self, step: int) -> float:
+        """A linear rise, a hold, then a linear fall."""
+        recipe, progress = self.recipe, self.progress(step + 1)
+        rise = min(progress / recipe.warm_up, 1) if recipe.warm_up else 1
+        fall = max(progress - recipe.hold, 0) / (1 - recipe.hold or 1)
+        return recipe.lr * rise * (1 - fall * (1 - recipe.final_lr))
+
+    def mosaic(self, step: int) -> bool:
+        plain_steps = self.recipe.last_epochs_without_mosaic * self.steps_per_epoch
+        total = round(step / max(self.progress(step), 1e-9))
+        return total < LONG_RUN * plain_steps or step < total - plain_steps or not plain_steps

@@ -1,0 +1,44 @@
+"""Chooses the scale, crop and batch that a recipe leaves open, from the data's object sizes."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+
+from skyspeck.core.boxes import sides, sizes
+from skyspeck.core.card import View
+from skyspeck.core.sample import Sample
+from skyspeck.train.recipe import PAPER, Recipe
+
+AMPLE_MEDIAN, AMPLE_SMALL = 48, 24
+"""Images are shrunk only while the median object and the smallest tenth stay above these sizes."""
+MAX_ENLARGEMENT = 2
+SMALLEST_CROP, LARGEST_CROP = 128, 512
+BATCH_PIXELS = {"cpu": 16 * 128**2, "cuda": 64 * 256**2}
+
+
+def choose_view(recipe: Recipe, samples: Sequence[Sample]) -> View:
+    if recipe.size or not recipe.augmentation.crops:
+        return View(size=recipe.size or PAPER.size)
+    objects = np.concatenate([sizes(sample.boxes) for sample in samples])
+    small, median = np.percentile(objects, [10, 50])
+    scale = round(float(min(max(AMPLE_MEDIAN / median, AMPLE_SMALL / small), 1)), 2) or 0.01
+    usual = np.median([max(sample.width, sample.height) for sample in samples])
+    return View(size=max(round(usual * scale), 32), min_scale=scale, max_scale=MAX_ENLARGEMENT)
+
+
+def choose_side(recipe: Recipe, samples: Sequence[Sample], view: View, stride: int) -> int:
+    """The side of the network's square training inputs."""
+    assert view.size is not None
+    side: float = recipe.crop or view.size
+    if recipe.augmentation.crops and not recipe.crop:
+        scaled = [sides(s.boxes).max(1) * view.scale_for(s.width, s.height) for s in samples]
+        roomy = 2 * float(np.percentile(np.concatenate(scaled), 90))
+        side = min(max(round(roomy / stride) * stride, SMALLEST_CROP), LARGEST_CROP, view.size)
+    # BatchNorm needs more than one value, also in a batch of one.
+    return max(math.ceil(side / stride), 2) * stride
+
+
+def choose_batch(recipe: Recipe, side: int, device: torch.device) -> int:
+    return recipe.batch or min(max(BATCH_PIXELS[device.type] // side**2, 8), 128)

@@ -1,0 +1,131 @@
+"""Works out what a run is to train: afresh, or from where an earlier start left off."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from skyspeck.core.bundled import WEIGHTS, model_file
+from skyspeck.core.card import ModelCard
+from skyspeck.core.errors import SkyspeckError
+from skyspeck.core.progress import log
+from skyspeck.core.sample import Sample
+from skyspeck.datasets import Dataset
+from skyspeck.distill.methods import DEFAULT_METHOD
+from skyspeck.models.archs import graph_for
+from skyspeck.models.network import Network
+from skyspeck.models.transfer import transfer
+from skyspeck.models.weights import load_weights
+from skyspeck.train.recipe import Recipe, choose_recipe
+from skyspeck.train.sizing import choose_batch, choose_side, choose_view
+from skyspeck.train.state import Position, Run, RunState, load_state
+
+DEFAULT_ARCH = "yolov10n-wrs"
+
+
+@dataclass
+class Start:
+    state: RunState
+    card: ModelCard
+    network: Network
+    stored: dict[str, Tensor] | None = None
+    """The learner's state, when resuming."""
+
+
+def fresh_start(
+    dataset: Dataset,
+    samples: Sequence[Sample],
+    arch: str | None,
+    recipe: Recipe,
+    init: str | Path | None,
+    teacher: Path | None,
+    device: torch.device,
+) -> Start:
+    if recipe.distill and not teacher:
+        raise SkyspeckError("distilling needs a teacher: give --teacher WEIGHTS")
+    if not (recipe.epochs or recipe.minutes):
+        raise SkyspeckError("the recipe needs epochs or minutes")
+    source = load_weights(model_file(init, WEIGHTS)) if init else None
+    if source and not arch:
+        arch, graph = source[1].arch, source[1].graph
+    else:
+        arch = (arch or DEFAULT_ARCH).strip().lower()
+        graph = dict(graph_for(arch))
+
+    torch.manual_seed(recipe.seed)
+    network = Network(graph, len(dataset.names))
+    view = choose_view(recipe, samples)
+    side = choose_side(recipe, samples, view, max(network.strides))
+    network.set_window(side)
+    recipe = recipe.but(
+        batch=choose_batch(recipe, side, device),
+        distill=recipe.distill or (DEFAULT_METHOD if teacher else None),
+    )
+    training: dict[str, Any] = {
+        "data": dataset.path.resolve().name,
+        "images": len(samples),
+        "recipe": recipe.model_dump(),
+        "device": torch.cuda.get_device_name(device) if device.type == "cuda" else "cpu",
+        "skyspeck": version("skyspeck"),
+    }
+    card = ModelCard(
+        arch=arch,
+        graph=graph,
+        classes=dataset.names,
+        strides=network.strides,
+        window=side,
+        view=view,
+        terms=dataset.terms,
+        training=training,
+    )
+    if source:
+        log.info(f"Loaded {transfer(*source, network, dataset.names)} from {init}")
+        card = card.derived_from("init", source[1])
+    return Start(RunState(recipe=recipe, teacher=teacher, position=Position()), card, network)
+
+
+def resumed_start(
+    run: Run,
+    dataset: Dataset,
+    samples: Sequence[Sample],
+    arch: str | None,
+    teacher: Path | None,
+    given: dict[str, Any],
+) -> Start:
+    """Of the `given` settings, only the run's length may differ from before."""
+    state, card, stored = load_state(run)
+    recipe = choose_recipe(state.recipe, **given)
+    compared = {
+        "classes": (card.classes, dataset.names),
+        "number of images": (card.training["images"], len(samples)),
+        "arch": (card.arch, (arch or card.arch).strip().lower()),
+        "use of a teacher": (bool(state.teacher), bool(teacher or state.teacher)),
+        **{
+            name: (getattr(state.recipe, name), getattr(recipe, name))
+            for name in given.keys() - {"epochs", "minutes"}
+        },
+    }
+    for what, (before, now) in compared.items():
+        if before != now:
+            raise SkyspeckError(
+                f"{run.folder}: cannot resume with {what} {now}; the run had {before}"
+            )
+    position = state.position
+    if recipe != state.recipe:
+        if bool(recipe.epochs) != bool(state.recipe.epochs):
+            raise SkyspeckError(f"{run.folder}: a run cannot change between epochs and minutes")
+        stretch = _length(recipe) / _length(state.recipe)
+        if position.progress >= stretch:
+            raise SkyspeckError(f"{run.folder}: the run is already longer than that")
+        position.progress /= stretch
+        card = card.but(training=card.training | {"recipe": recipe.model_dump()})
+    state = RunState(recipe=recipe, teacher=teacher or state.teacher, position=position)
+    return Start(state, card, Network(card.graph, len(card.classes), card.window), stored)
+
+
+def _length(recipe: Recipe) -> float:
+    return recipe.epochs or recipe.minutes or 0

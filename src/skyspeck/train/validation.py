@@ -1,0 +1,50 @@
+"""Scores a network during training, through the pipeline that `detect` and `eval` use."""
+
+import random
+import time
+from collections.abc import Callable, Sequence
+
+import torch
+
+from skyspeck.core.card import ModelCard
+from skyspeck.core.errors import SkyspeckError
+from skyspeck.core.progress import log
+from skyspeck.core.sample import Sample
+from skyspeck.evaluate import EVAL_CONF, Scores, detection_cap, score
+from skyspeck.infer.detector import Detector
+from skyspeck.models.backend import TorchBackend
+from skyspeck.models.network import Network
+
+FEWEST_IMAGES = 8
+
+
+def validate(
+    network: Network,
+    card: ModelCard,
+    samples: Sequence[Sample],
+    device: torch.device,
+    count: int | None,
+    seconds: float,
+    between_images: Callable[[], None],
+) -> Scores:
+    """Score `count` samples, always the same ones. With no count, as many as `seconds` allow."""
+    shuffled = random.Random(0).sample(list(samples), len(samples))
+    # Scoring needs an object, so a sample that has one goes first.
+    first = next((index for index, sample in enumerate(shuffled) if len(sample.boxes)), 0)
+    shuffled.insert(0, shuffled.pop(first))
+    backend = TorchBackend(network, card, device)
+    detector = Detector(backend, conf=EVAL_CONF, max_detections=detection_cap(samples))
+    deadline, scored, found = time.monotonic() + seconds, [], []
+    for sample in shuffled:
+        between_images()
+        late = len(found) >= FEWEST_IMAGES and time.monotonic() > deadline
+        if len(found) == count or (count is None and late):
+            break
+        try:
+            found.append(detector(sample))
+            scored.append(sample)
+        except SkyspeckError as error:
+            log.warning(f"warning: {error}; validation goes on without it")
+    if not scored:
+        raise SkyspeckError("none of the validation images could be read")
+    return score(scored, found, card.classes)
