@@ -33,7 +33,8 @@ def judge(
     """Match at each IoU. `sizes` keeps the objects with an area in [low, high), by COCO's rule."""
     objects, finds = tables.objects, tables.finds
     counted, sized = (
-        (area >= sizes[0]) & (area < sizes[1]) for area in map(areas, (objects.boxes, finds.boxes))
+        ~((area < sizes[0]) | (area >= sizes[1]))
+        for area in map(areas, (objects.boxes, finds.boxes))
     )
     # A crowd takes any number of detections, so each detection is given its own copy.
     covered = np.flatnonzero(finds.cover >= LEAST_IOU)
