@@ -88,9 +88,11 @@ def _print_sizes(sizes: "ObjectSizes") -> None:
     spread = "median {median}, 10% under {p10}, 10% over {p90}, from {min} to {max}"
     print(f"Object sizes in px: {spread.format(**facts)}")
     print("  " + ", ".join(f"{name} px: {n:,}" for name, n in facts["histogram"].items()))
-    print(f"Input size: these objects need a long side of at least {facts['needed_input']} px")
+    needed = facts["needed_input"]
+    print(f"Input size: a long side of at least {needed} px, or over a tenth of the objects")
+    print("  shrink below 8 px. Larger inputs keep more detail.")
     shares = (f"{share}% at {side}" for side, share in facts["percent_under_8px_at"].items())
-    print(f"  objects under 8 px: {', '.join(shares)}")
+    print(f"  Objects under 8 px: {', '.join(shares)}")
 
 
 def _print_list(title: str, items: Sequence[object], rest: str) -> None:

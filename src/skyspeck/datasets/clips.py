@@ -1,8 +1,10 @@
 """Makes a validation split in which no clip has frames on both sides."""
 
+import os
 import re
 import zlib
 from collections.abc import Iterable, Sequence
+from itertools import takewhile
 from pathlib import Path
 
 import numpy as np
@@ -51,13 +53,15 @@ def place_in_clip(sample: Sample) -> tuple[str, int]:
 def _clips(samples: Sequence[Sample]) -> list[list[Sample]]:
     """In an order that is shuffled, and the same wherever the data set lies."""
     # A folder for each flight or sequence is the surest sign of a clip.
-    by_folder = len({sample.path.parent for sample in samples}) >= _ENOUGH_FOLDERS
-    clips: dict[tuple[Path, str], list[Sample]] = {}
+    folders = {sample.path.parent for sample in samples}
+    by_folder = len(folders) >= _ENOUGH_FOLDERS
+    levels = zip(*(folder.parts for folder in folders), strict=False)
+    shared = len(list(takewhile(lambda names: len(set(names)) == 1, levels)))
+    clips: dict[str, list[Sample]] = {}
     for sample in samples:
         name = "" if by_folder else place_in_clip(sample)[0]
-        clips.setdefault((sample.path.parent, name), []).append(sample)
-    order = sorted(enumerate(clips.values()), key=lambda pair: zlib.crc32(b"%d" % pair[0]))
-    return [clip for _, clip in order]
+        clips.setdefault("/".join([*sample.path.parts[shared:-1], name]), []).append(sample)
+    return [clips[key] for key in sorted(clips, key=lambda key: zlib.crc32(os.fsencode(key)))]
 
 
 def _choose(clips: list[list[Sample]], share: float) -> Iterable[Sample]:

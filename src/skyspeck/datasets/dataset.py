@@ -12,6 +12,7 @@ from skyspeck.core.sample import Sample
 from skyspeck.datasets.builder import Problem, Split, SplitBuilder
 from skyspeck.datasets.clips import hold_out
 from skyspeck.datasets.layout import SPLITS, split_named
+from skyspeck.datasets.text import class_name
 
 Item = TypeVar("Item")
 
@@ -30,7 +31,7 @@ class Dataset:
     ) -> None:
         self.path = path
         self.format = format
-        self.names = tuple(names)
+        self.names = tuple(map(class_name, names))
         self.terms = terms
         """Credit and terms of use, where the format or the YAML file gives them."""
         self.splits = tuple(name for name in SPLITS if name in readers)

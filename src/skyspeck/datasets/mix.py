@@ -4,10 +4,17 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, Literal, Self, TypeAlias
+from typing import Annotated, Any, Literal, Self, TypeAlias
 
 import numpy as np
-from pydantic import Field, PositiveInt, ValidationError, field_validator, model_validator
+from pydantic import (
+    AfterValidator,
+    Field,
+    PositiveInt,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
 
 from skyspeck.core.arrays import Ints
 from skyspeck.core.card import Settings, first_fault
@@ -17,9 +24,11 @@ from skyspeck.datasets.builder import IGNORED, Split, SplitBuilder
 from skyspeck.datasets.clips import VAL_SHARE, hold_out
 from skyspeck.datasets.dataset import Dataset, readers_for
 from skyspeck.datasets.layout import SPLITS
+from skyspeck.datasets.text import class_name
 from skyspeck.media.images import IMAGE_SUFFIXES, find_files
 
 SplitName: TypeAlias = Literal["train", "val", "test"]
+ClassName: TypeAlias = Annotated[str, AfterValidator(class_name)]
 _DROPPED = -2
 
 
@@ -29,9 +38,9 @@ class Part(Settings):
     data: str | None = None
     backgrounds: str | None = None
     splits: dict[SplitName, SplitName] | None = None
-    rename: dict[str, str] = Field(default_factory=dict)
-    drop: tuple[str, ...] = ()
-    ignore: tuple[str, ...] = ()
+    rename: dict[ClassName, ClassName] = Field(default_factory=dict)
+    drop: tuple[ClassName, ...] = ()
+    ignore: tuple[ClassName, ...] = ()
     every: PositiveInt = 1
     keep_empty: bool = True
 
@@ -55,7 +64,7 @@ class Part(Settings):
 
 class Mix(Settings):
     mix: tuple[Part, ...] = Field(min_length=1)
-    names: tuple[str, ...] = ()
+    names: tuple[ClassName, ...] = ()
     terms: str = ""
     val_share: float = Field(VAL_SHARE, gt=0, le=0.5)
 

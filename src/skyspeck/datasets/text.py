@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import re
+import unicodedata
 from collections.abc import Iterable
 from contextlib import suppress
 from itertools import islice
@@ -20,6 +21,8 @@ from skyspeck.core.errors import SkyspeckError
 Rows: TypeAlias = Iterable[tuple[int, list[str]]]
 """The line number and fields of each row that holds something."""
 
+_COMMENT = re.compile(r"#(?![A-Z]).*")  # A spreadsheet's #N/A or #REF! is a broken cell.
+_THOUSANDS = re.compile(r"\s*[1-9]\d?\.\d{3}\s*")
 _SPACE_BETWEEN_FIELDS = re.compile(r"[^,\s]\s+[^,\s]")
 
 
@@ -81,7 +84,7 @@ def first_rows(files: Iterable[Path]) -> list[list[str]]:
 
 
 def _fields(line: str) -> list[str]:
-    line = line.partition("#")[0].strip().rstrip(",; \t")
+    line = (_COMMENT.sub("", line) if "#" in line else line).strip().rstrip(",; \t")
     if '"' in line:
         if line.count('"') == 2 and line[0] == line[-1] == '"':  # A whole row in one cell.
             return _fields(line[1:-1])
@@ -105,6 +108,20 @@ def numbers(fields: Any, count: int | None = None) -> list[float]:
     except (ValueError, TypeError, OverflowError):
         pass
     raise ValueError(f"expected {f'{count} ' if count else ''}numbers, found {str(fields)[:80]}")
+
+
+def pixel_numbers(fields: list[str], count: int | None = None) -> list[float]:
+    """The same for formats in whole pixels, where a lone 1.234 may well be 1234."""
+    if "." in "".join(fields):
+        pointed = [field for field in fields if "." in field]
+        if len(pointed) < len(fields) and all(map(_THOUSANDS.fullmatch, pointed)):
+            raise ValueError(f"{pointed[0]} is ambiguous; save without thousands separators")
+    return numbers(fields, count)
+
+
+def class_name(text: str) -> str:
+    """One spelling for a name, however each system writes its accents."""
+    return unicodedata.normalize("NFC", text.strip())
 
 
 def whole_number(field: str) -> int:

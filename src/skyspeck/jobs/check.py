@@ -50,7 +50,7 @@ class Findings:
     problems: list[Problem]
     notes: Counter[str]
     duplicates: list[Duplicate] | None
-    """None when the pictures were not decoded."""
+    """None when no picture was decoded."""
     folder: Path | None
     """Where the contact sheet and the list of problems are."""
     contact_sheet: Path | None
@@ -109,12 +109,12 @@ def check_dataset(
         for index, match in enumerate(near_duplicates(thumbnails[later], thumbnails[earlier]))
         if match >= 0
     ]
-    sheet = None
-    if any(splits.values()):
-        pairs = [(pair.sample, pair.other) for pair in duplicates]
-        sheet = write_contact_sheet(folder / SHEET, splits, dataset.names, pairs)
     lines = "".join(f"{line}\n" for line in (*problems, *duplicates))
     (folder / PROBLEMS).write_text(lines, encoding="utf-8", errors="backslashreplace")
+    if not any(splits.values()):
+        return Findings(dataset, counts, sizes, problems, notes, None, folder, None)
+    pairs = [(pair.sample, pair.other) for pair in duplicates]
+    sheet = write_contact_sheet(folder / SHEET, splits, dataset.names, pairs)
     return Findings(dataset, counts, sizes, problems, notes, duplicates, folder, sheet)
 
 

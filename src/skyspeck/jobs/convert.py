@@ -43,7 +43,10 @@ def convert_dataset(
     if write_labels is None:
         raise SkyspeckError(f"--format {format}: choose from {', '.join(WRITERS)}")
     dataset = data if isinstance(data, Dataset) else open_dataset(data)
-    splits = {name: dataset.split(name) for name in dataset.splits}
+    usable = [name for name in dataset.splits if dataset.read(name).samples] or dataset.splits
+    splits = {name: dataset.split(name) for name in usable}
+    for name in (name for name in dataset.splits if name not in usable):
+        log.warning("warning: %s: its %s split has no usable images", dataset.path, name)
     if make_val:
         train, val = dataset.train_val()
         splits = {"train": train, "val": val} | {k: v for k, v in splits.items() if k == "test"}

@@ -24,9 +24,9 @@ IMAGE_SUFFIXES = frozenset(
 MAX_PIXELS = 170_000_000
 
 _FORMATS = ("JPEG", "PNG", "AVIF", "WEBP", "BMP", "TIFF")
-# Pillow takes the rest. For AVIF it holds the GIL, but needs about half of OpenCV's processor
-# time and spreads one picture over the cores.
-_FASTER_IN_OPENCV = {"JPEG", "MPO", "WEBP", "BMP"}
+# Pillow is faster for AVIF and TIFF. For PNG and BMP it is close, and prints nothing about a file's
+# faults. Both libraries free the GIL while they decode.
+_FASTER_IN_OPENCV = {"JPEG", "MPO", "WEBP"}
 _AS_STORED = cv2.IMREAD_COLOR_RGB | cv2.IMREAD_ANYDEPTH | cv2.IMREAD_IGNORE_ORIENTATION
 # These flags hold only the factor. `_AS_STORED` adds the colour.
 _REDUCTIONS = {
@@ -147,7 +147,8 @@ def _explained(name: object) -> Iterator[None]:
         limit = MAX_PIXELS // 1_000_000
         raise SkyspeckError(f"{name}: is past the limit of {limit} megapixels") from error
     except UnidentifiedImageError as error:
-        raise SkyspeckError(f"{name}: is not a JPEG, PNG, WebP, AVIF, BMP or TIFF image") from error
+        kinds = "JPEG, PNG, WebP, AVIF, BMP or TIFF"
+        raise SkyspeckError(f"{name}: is damaged, or is not a {kinds} image") from error
     except (OSError, ValueError, SyntaxError, RuntimeError, EOFError, cv2.error) as error:
         cause = getattr(error, "strerror", None) or f"the image is damaged ({error})"
         raise SkyspeckError(f"{name}: {cause}") from error

@@ -1,5 +1,6 @@
 """The pixels of a labelled image or video frame."""
 
+import atexit
 import threading
 from collections import deque
 from functools import lru_cache
@@ -62,3 +63,7 @@ class _Cursor:
 @lru_cache(maxsize=2)
 def _cursor(path: Path, modified: int) -> _Cursor:
     return _Cursor(path)
+
+
+# Open videos must close while PyAV is still loaded.
+atexit.register(_cursor.cache_clear)

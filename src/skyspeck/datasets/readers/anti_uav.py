@@ -1,19 +1,21 @@
 """Tracking sets, with at most one drone in a frame: Anti-UAV, and DUT Anti-UAV's sequences."""
 
+import re
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from skyspeck.core.errors import SkyspeckError
-from skyspeck.datasets.builder import SplitBuilder
+from skyspeck.datasets.builder import Picture, SplitBuilder
 from skyspeck.datasets.dataset import Dataset, readers_for
 from skyspeck.datasets.footage import Footage, footage_by_name
 from skyspeck.datasets.layout import Layout, child
 from skyspeck.datasets.readers.voc import DUT_TERMS
-from skyspeck.datasets.text import first_rows, numbers, read_json, read_rows
+from skyspeck.datasets.text import first_rows, numbers, pixel_numbers, read_json, read_rows
 from skyspeck.media.video import VIDEO_SUFFIXES
 
 TERMS = "Anti-UAV, by the Anti-UAV team. The project is under MIT; no data terms are stated."
+_NUMBER = re.compile(r"\s*(-?[\d.]+|nan)\s*", re.IGNORECASE)
 _LABEL_FILES = ("ir_label.json", "rgb_label.json", "infrared.json", "visible.json")
 
 
@@ -58,15 +60,21 @@ def _read_json(layout: Layout, builder: SplitBuilder, file: Path) -> None:
         source = file.parent
     with Footage(builder, layout, file, source) as footage:
         for index, (exists, box) in enumerate(frames):
-            picture = footage.frame(index)
-            if picture and exists in (1, "1"):
+            if picture := footage.frame(index):
                 builder.at(file, f"frame {index}")
                 try:
-                    builder.add_xywh(picture, 0, numbers(box, 4))
+                    _add_target(builder, picture, exists, box)
                 except ValueError as error:
                     builder.report(f"{error}; skipped")
-            elif picture and isinstance(box, list) and any(box):
-                builder.notes["boxes in frames whose target is marked as absent"] += 1
+
+
+def _add_target(builder: SplitBuilder, picture: Picture, exists: Any, box: Any) -> None:
+    if exists in (1, "1"):
+        builder.add_xywh(picture, 0, numbers(box, 4))
+    elif exists not in (0, "0"):
+        raise ValueError(f"`exist` is {exists!r}, and not 0 or 1")
+    elif isinstance(box, list) and any(box):
+        builder.notes["boxes in frames whose target is marked as absent"] += 1
 
 
 def _frames_in(file: Path) -> list[tuple[Any, Any]]:
@@ -82,10 +90,9 @@ def _read_text(builder: SplitBuilder, file: Path, footage: Footage) -> None:
 
     def take(fields: list[str]) -> None:
         nonlocal index
-        # A heading above the rows is not a frame, but a damaged row among them is one.
-        index += index >= 0
-        box = numbers(fields, 4)
-        index = max(index, 0)
+        # A heading is not a frame, but a damaged row is one.
+        index += index >= 0 or sum(bool(_NUMBER.fullmatch(field)) for field in fields) >= 2
+        box = pixel_numbers(fields, 4)
         if (picture := footage.frame(index)) and box[2] > 0 and box[3] > 0:
             builder.add_xywh(picture, 0, box)
 

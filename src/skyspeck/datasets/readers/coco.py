@@ -12,7 +12,7 @@ from skyspeck.datasets.builder import IGNORED, NO_IMAGE, Picture, Problem, Split
 from skyspeck.datasets.dataset import Dataset, readers_for
 from skyspeck.datasets.layout import Layout
 from skyspeck.datasets.lookup import ImageIndex, add_match
-from skyspeck.datasets.text import numbers, opening, read_json, stated_size
+from skyspeck.datasets.text import class_name, numbers, opening, read_json, stated_size
 
 _TOP_KEY = re.compile(r'"(images|annotations|categories|licenses|info)"\s*:')
 _SIDES = ("width", "height")
@@ -113,7 +113,8 @@ def _categories(listed: list[dict[str, Any]], used: set[str]) -> dict[str, str]:
     """Names in the order of their ids, less the unused heading that Roboflow puts first."""
     parents = {each.get("supercategory") for each in listed}
     names = {
-        _id(each["id"]): str(each["name"])
+        _id(each["id"]): class_name(str(each["name"] if each["name"] is not None else ""))
+        or _id(each["id"])
         for each in listed
         if _id(each["id"]) in used
         or not (each.get("supercategory") == "none" and each["name"] in parents)

@@ -9,7 +9,8 @@ from skyspeck.datasets.builder import SplitBuilder
 from skyspeck.datasets.dataset import Dataset, readers_for
 from skyspeck.datasets.footage import Footage, footage_by_name
 from skyspeck.datasets.layout import Layout
-from skyspeck.datasets.text import first_rows, numbers, read_rows, whole_number
+from skyspeck.datasets.readers.yolo import label_files
+from skyspeck.datasets.text import first_rows, pixel_numbers, read_rows, whole_number
 
 TERMS = "Drone-vs-Bird challenge, by the WOSDETC organisers. No licence is stated."
 _ROW = re.compile(r"\d+(\.0+)? (0(\.0+)?|[1-9]\d*(\.0+)?(( -?[\d.]+){4} [^\W\d]\S*)+)")
@@ -20,8 +21,7 @@ def find(layout: Layout) -> Dataset | None:
         file
         for folder in layout.folders
         if _has_such_rows(first_rows(layout.files_in(folder, [".txt"])))
-        for file in layout.files_in(folder, [".txt"])
-        if _has_such_rows(first_rows([file]))
+        for file in label_files(folder)
     ]
     if not files:
         return None
@@ -51,7 +51,8 @@ def _boxes_in(fields: list[str]) -> list[tuple[str, list[float]]]:
     if len(fields) < 2 or len(fields) != 2 + 5 * whole_number(fields[1]):
         raise ValueError("a row needs a frame, a count, and 5 fields for each box")
     return [
-        (fields[at + 4].strip(), numbers(fields[at : at + 4])) for at in range(2, len(fields), 5)
+        (fields[at + 4].strip(), pixel_numbers(fields[at : at + 4]))
+        for at in range(2, len(fields), 5)
     ]
 
 

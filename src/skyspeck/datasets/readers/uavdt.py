@@ -8,7 +8,7 @@ from skyspeck.datasets.builder import IGNORED, NO_IMAGE, Picture, Problem, Split
 from skyspeck.datasets.dataset import Dataset, readers_for
 from skyspeck.datasets.footage import Footage, footage_by_name
 from skyspeck.datasets.layout import Layout
-from skyspeck.datasets.text import numbers, read_rows, whole_number
+from skyspeck.datasets.text import pixel_numbers, read_rows, whole_number
 from skyspeck.media.images import Header
 
 NAMES = ("car", "truck", "bus")
@@ -75,7 +75,7 @@ def _read_boxes(
         if not is_region and not 0 <= label < len(NAMES):
             raise ValueError(f"category {fields[8]} is not 1, 2 or 3")
         if picture := frame(whole_number(fields[0]) - 1):
-            builder.add_xywh(picture, label, numbers(fields[2:6]))
+            builder.add_xywh(picture, label, pixel_numbers(fields[2:6]))
 
     # Unlike one image's labels, a whole sequence's cannot be left out without changing scores.
     builder.take_rows(file, read_rows(file), partial(take, False))

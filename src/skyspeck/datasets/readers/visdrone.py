@@ -6,7 +6,7 @@ from pathlib import Path
 from skyspeck.datasets.builder import IGNORED, Picture, SplitBuilder
 from skyspeck.datasets.dataset import Dataset, readers_for
 from skyspeck.datasets.layout import Layout, child
-from skyspeck.datasets.text import first_rows, numbers
+from skyspeck.datasets.text import first_rows, pixel_numbers
 
 NAMES = (
     "pedestrian",
@@ -48,7 +48,7 @@ def _read(layout: Layout, builder: SplitBuilder, folder: Path) -> None:
     def take(picture: Picture, fields: list[str]) -> None:
         if len(fields) not in (6, 8):
             raise ValueError(f"a row needs 8 fields, and this has {len(fields)}")
-        *box, counts, category = numbers(fields[:6])
+        *box, counts, category = pixel_numbers(fields[:6])
         if category in _CATEGORIES:
             label = int(category) - 1 if counts else IGNORED
             builder.add_xywh(picture, label, box)

@@ -8,7 +8,7 @@ from skyspeck.datasets.dataset import Dataset, readers_for
 from skyspeck.datasets.layout import Layout, by_stem, child, stem_key
 from skyspeck.datasets.readers.voc import add_objects, read_annotation
 from skyspeck.datasets.readers.yolo import label_files, parse_row
-from skyspeck.datasets.text import numbers, read_sheet, stated_size
+from skyspeck.datasets.text import pixel_numbers, read_sheet, stated_size
 
 TERMS = "VisioDECT data set. Its makers' terms apply."
 _TABLES = ("csv.csv", "csv.xlsx")
@@ -58,12 +58,13 @@ def _read_table(builder: SplitBuilder, table: Path, images: dict[str, Path]) -> 
     def take(cells: list[str]) -> None:
         if len(cells) < 8:
             raise ValueError(f"a row needs 8 fields, and this has {len(cells)}")
-        box = numbers([cell.replace(",", ".") for cell in cells[1:5]])
+        values = [cell.replace(",", ".") for cell in (*cells[1:5], *cells[6:8])]
+        *box, width, height = pixel_numbers(values)
         stem = stem_key(cells[5])
         if stem not in images:
             raise ValueError(f"{NO_IMAGE}: {cells[5]}")
         if stem not in pictures:
-            pictures[stem] = builder.add_image(images[stem], stated_size(*cells[6:8]))
+            pictures[stem] = builder.add_image(images[stem], stated_size(width, height))
         if picture := pictures[stem]:
             builder.add_xywh(picture, 0, box)
 

@@ -12,7 +12,7 @@ from skyspeck.datasets.builder import IGNORED, NO_LABELS, Picture, Problem, Spli
 from skyspeck.datasets.dataset import Dataset, readers_for
 from skyspeck.datasets.layout import SPLITS, Layout, child, stem_key
 from skyspeck.datasets.lookup import ImageIndex, add_match
-from skyspeck.datasets.text import numbers, opening, read_lines, read_xml, stated_size
+from skyspeck.datasets.text import class_name, numbers, opening, read_lines, read_xml, stated_size
 
 DUT_TERMS = "DUT Anti-UAV, by Zhao et al. (T-ITS 2022). No data licence is stated."
 _ROOT = re.compile(r"<annotation[\s>]")
@@ -72,7 +72,7 @@ def read_annotation(file: Path) -> Annotation:
     objects = []
     for each in root.findall("object"):
         box = each.find("bndbox")
-        fields = [_text(each, "name"), _text(each, "difficult")]
+        fields = [class_name(_text(each, "name")), _text(each, "difficult")]
         objects.append((each.line, fields + [_text(box, corner) for corner in _CORNERS]))
     size = root.find("size")
     stated = stated_size(_text(size, "width"), _text(size, "height"))
