@@ -89,8 +89,7 @@ def _print_sizes(sizes: "ObjectSizes") -> None:
     print(f"Object sizes in px: {spread.format(**facts)}")
     print("  " + ", ".join(f"{name} px: {n:,}" for name, n in facts["histogram"].items()))
     needed = facts["needed_input"]
-    print(f"Input size: a long side of at least {needed} px, or over a tenth of the objects")
-    print("  shrink below 8 px. Larger inputs keep more detail.")
+    print(f"Input size: at least {needed} px on the long side; larger keeps more detail")
     shares = (f"{share}% at {side}" for side, share in facts["percent_under_8px_at"].items())
     print(f"  Objects under 8 px: {', '.join(shares)}")
 
