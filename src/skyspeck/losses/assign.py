@@ -10,9 +10,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from skyspeck.losses.geometry import boxes_from, iou
+from skyspeck.losses.geometry import iou
 from skyspeck.models.batch import Batch
-from skyspeck.models.outputs import HeadOutputs, Outputs, distances
+from skyspeck.models.outputs import HeadOutputs, Outputs, boxes_from, distances
 
 REACH = 2
 """Candidates lie within this many cells of a box's centre, at each level."""

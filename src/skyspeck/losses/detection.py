@@ -6,9 +6,9 @@ from torch.nn import functional as F
 
 from skyspeck.core.card import Head, Settings
 from skyspeck.losses.assign import Positives, assign, candidates_for
-from skyspeck.losses.geometry import boxes_from, complete_iou
+from skyspeck.losses.geometry import complete_iou
 from skyspeck.models.batch import IGNORE_CELL, Batch
-from skyspeck.models.outputs import HeadOutputs, Outputs, distances
+from skyspeck.models.outputs import HeadOutputs, Outputs, boxes_from, distances
 
 POSITIVES_PER_BOX: dict[Head, int] = {"nms": 10, "nms-free": 1}
 

@@ -8,11 +8,6 @@ from torch import Tensor
 EPSILON = 1e-7
 
 
-def boxes_from(centres: Tensor, reach: Tensor) -> Tensor:
-    """From (..., 2) points and their (..., 4) distances to the left, top, right and bottom."""
-    return torch.cat([centres - reach[..., :2], centres + reach[..., 2:]], -1)
-
-
 def iou(a: Tensor, b: Tensor) -> Tensor:
     sides = torch.minimum(a[..., 2:], b[..., 2:]) - torch.maximum(a[..., :2], b[..., :2])
     shared = _product(sides.clamp(min=0))

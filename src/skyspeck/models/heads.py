@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from skyspeck.core.card import Head
 from skyspeck.models.blocks.conv import Conv, depthwise
-from skyspeck.models.outputs import HeadOutputs
+from skyspeck.models.outputs import HeadKind, HeadOutputs
 
 BINS = 16
 CLASS_OUTPUT = r".*\.classes\.\d+\.\d+\.(weight|bias)"
@@ -36,6 +36,8 @@ class Towers(nn.Module):
 
 class Heads(nn.ModuleDict):
     """YOLOv10's pair: a one-to-many head that trains the network, and a one-to-one head."""
+
+    kind: HeadKind = "dfl"
 
     def __init__(self, inputs: Sequence[int], strides: Sequence[int], classes: int) -> None:
         super().__init__({name: Towers(inputs, strides, classes) for name in ("nms", "nms-free")})
