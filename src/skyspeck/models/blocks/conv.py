@@ -14,6 +14,20 @@ class Foldable(nn.Module):
         raise NotImplementedError
 
 
+class Conv2d(nn.Conv2d):
+    """Trains strided and large depthwise filters in float32 on a CPU.
+
+    Their bfloat16 gradients have no fast kernel there, and take up to ten times as long.
+    """
+
+    def _conv_forward(self, x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+        slow = self.groups == self.in_channels and (self.kernel_size[0] > 3 or self.stride[0] > 1)
+        if not (slow and self.training and x.is_cpu and x.dtype == torch.bfloat16):
+            return super()._conv_forward(x, weight, bias)
+        with torch.autocast("cpu", enabled=False):
+            return super()._conv_forward(x.float(), weight, bias).to(x.dtype)
+
+
 def batch_norm(channels: int) -> nn.BatchNorm2d:
     return nn.BatchNorm2d(channels, eps=1e-3, momentum=0.03)
 
@@ -33,7 +47,7 @@ class Conv(Foldable):
     ) -> None:
         super().__init__()
         padding = kernel // 2 if padding is None else padding
-        self.conv = nn.Conv2d(inputs, channels, kernel, stride, padding, groups=groups, bias=False)
+        self.conv = Conv2d(inputs, channels, kernel, stride, padding, groups=groups, bias=False)
         self.norm: nn.Module = batch_norm(channels)
         self.activation = nn.SiLU() if activate else nn.Identity()
 

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from skyspeck.models.blocks.conv import widen_groups
+from skyspeck.models.blocks.conv import Conv2d, widen_groups
 
 HAAR = (((1, 1), (1, 1)), ((1, 1), (-1, -1)), ((1, -1), (1, -1)), ((1, -1), (-1, 1)))
 GROUP_WIDTH = 32
@@ -22,9 +22,9 @@ class WTConv(nn.Module):
 
     def __init__(self, channels: int) -> None:
         super().__init__()
-        self.base = nn.Conv2d(channels, channels, 5, padding=2, groups=channels)
+        self.base = Conv2d(channels, channels, 5, padding=2, groups=channels)
         self.base_gain = nn.Parameter(torch.ones(channels))
-        self.bands = nn.Conv2d(
+        self.bands = Conv2d(
             4 * channels, 4 * channels, 5, padding=2, groups=4 * channels, bias=False
         )
         self.band_gain = nn.Parameter(torch.full([4 * channels], 0.1))
@@ -43,7 +43,7 @@ class WTConv(nn.Module):
         return _with_gain(self.base, self.base_gain, x) + detail[:, :, :height, :width]
 
 
-def _with_gain(conv: nn.Conv2d, gain: Tensor, x: Tensor) -> Tensor:
+def _with_gain(conv: Conv2d, gain: Tensor, x: Tensor) -> Tensor:
     """Scaling the weights saves a pass over the map."""
     bias = None if conv.bias is None else conv.bias * gain
-    return F.conv2d(x, conv.weight * gain[:, None, None, None], bias, padding=2, groups=conv.groups)
+    return conv._conv_forward(x, conv.weight * gain[:, None, None, None], bias)
