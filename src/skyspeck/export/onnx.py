@@ -86,7 +86,7 @@ def _trace(network: Network, card: ModelCard) -> onnx.ModelProto:
     step = max(card.strides)
     example = torch.zeros(1, *(card.view.shape or (2 * step, 3 * step)), 3, dtype=torch.uint8)
     file = io.BytesIO()
-    # The tracing exporter takes seconds and follows arithmetic on shapes; torch.export does neither.
+    # The tracing exporter is quick, and follows the arithmetic on shapes that windows need.
     # Its warnings are about values that it might freeze, which the check at another size rules out.
     with warnings.catch_warnings(action="ignore"):
         torch.onnx.export(

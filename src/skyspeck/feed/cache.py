@@ -56,8 +56,8 @@ class ImageCache:
             self[index]
         if not self.complete:
             log.warning(
-                f"The image cache holds {self.held} of {len(samples)} images. The others are decoded "
-                "at each use, which is slow: raise cache_gb in the recipe, or free some disk."
+                f"The image cache holds {self.held} of {len(samples)} images. The others are "
+                "decoded at each use, which is slow: raise the recipe's cache_gb, or free disk."
             )
 
     @property
@@ -76,8 +76,9 @@ class ImageCache:
         return self.bytes[self.starts[index] : self.starts[index + 1]].reshape(height, width, 3)
 
     def _decode(self, index: int) -> Pixels | SkyspeckError:
+        sample, (width, height) = self._samples[index], self.sizes[index].tolist()
         try:
-            return resize(read_sample(self._samples[index]), *self.sizes[index].tolist())
+            return resize(read_sample(sample, width / sample.width), width, height)
         except SkyspeckError as error:
             return error
 
@@ -102,7 +103,7 @@ class ImageCache:
 
 
 def _evict(oldest_first: list[Path], allowed_bytes: float) -> None:
-    """Delete what killed runs half wrote, then the caches unused for longest, until the rest fit."""
+    """Delete half-written files, and the caches unused for longest until the rest fit."""
     used = sum(file.stat().st_size for file in oldest_first)
     for file in oldest_first:
         if used > allowed_bytes or file.name.startswith("."):

@@ -25,6 +25,6 @@ def draw_colour_maps(count: int, settings: Augmentation, random: np.random.Gener
 
 
 def recolour(pixels: Tensor, maps: Tensor) -> Tensor:
-    """From (batch, height, width, 3) in 0..255 to channels-last (batch, 3, height, width) in 0..1."""
+    """From (batch, height, width, 3) in 0..255 to a network's channels-last input."""
     mapped = torch.baddbmm(maps[:, 3:], pixels.flatten(1, 2).float(), maps[:, :3])
     return mapped.clamp_(0, 1).view(pixels.shape).permute(0, 3, 1, 2)

@@ -11,9 +11,10 @@ from typing import Any, TextIO, TypeAlias
 
 import numpy as np
 
-from skyspeck.core.boxes import centres, sides, to_xywh
+from skyspeck.core.boxes import to_xywh
 from skyspeck.core.detections import Detections
 from skyspeck.core.errors import SkyspeckError
+from skyspeck.datasets.writers import yolo_text
 from skyspeck.jobs.folder import CSV, JSON_LINES, make_subfolder
 
 Write: TypeAlias = Callable[[Detections, str], object]
@@ -76,9 +77,8 @@ def _write_rows(folder: Path, name: str, rows: Iterable[str]) -> None:
 @contextmanager
 def _yolo(folder: Path, names: Sequence[str]) -> Iterator[Write]:
     def write(found: Detections, name: str) -> None:
-        boxes = found.boxes.astype(float) / ([found.width, found.height] * 2)
-        table = np.column_stack([found.classes, centres(boxes), sides(boxes), found.scores])
-        rows = itertools.starmap("{:.0f} {:.6f} {:.6f} {:.6f} {:.6f} {:.5f}".format, table.tolist())
+        text = yolo_text(found.boxes, found.classes, found.width, found.height, found.scores)
+        rows = text.splitlines()
         _write_rows(home / "labels", _picture_name(found, name), rows)
 
     home = make_subfolder(folder, "yolo")

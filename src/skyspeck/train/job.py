@@ -13,7 +13,6 @@ from skyspeck.core.files import output_folder
 from skyspeck.core.progress import log
 from skyspeck.datasets import open_dataset
 from skyspeck.distill.distiller import Distiller
-from skyspeck.distill.methods import term_weights
 from skyspeck.export.onnx import write_onnx
 from skyspeck.feed.batches import Feed
 from skyspeck.models.devices import choose_device, keep_freed_memory, on_device
@@ -101,7 +100,7 @@ def train_model(
 
 
 def _new_run(out: str | Path | None, resume: bool, overwrite: bool) -> Run:
-    """A run killed before its first checkpoint has left nothing of value, so resuming restarts it."""
+    """Resuming restarts a run that was killed before its first checkpoint."""
     stillborn = resume and out is not None and not any(Path(out).glob("best.*"))
     run = Run(output_folder(out, "train", overwrite or stillborn))
     # Weights of the earlier run must not pass for this one's, should this one stop early.
@@ -113,9 +112,10 @@ def _new_run(out: str | Path | None, resume: bool, overwrite: bool) -> Run:
 def _learner(start: Start, device: torch.device) -> Learner:
     recipe, network, distiller = start.state.recipe, on_device(start.network, device), None
     if start.state.teacher and recipe.distill:
-        weights = term_weights(recipe.distill)
-        distiller = Distiller(start.state.teacher, network, start.card.classes, weights, device)
-        start.card = start.card.derived_from("teacher", distiller.teacher_card)
+        pair = start.state.teacher, network, start.card.classes
+        distiller = Distiller(*pair, recipe.distill, device, recipe.distill_one_to_one)
+        card = start.card.derived_from("teacher", distiller.teacher_card)
+        start.card = card.but(training=card.training | {"distilled": distiller.objective.weights})
     learner = Learner(network, distiller, recipe)
     if start.stored:
         learner.restore(start.stored)

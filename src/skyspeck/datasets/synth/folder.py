@@ -11,7 +11,7 @@ import numpy as np
 import yaml
 
 from skyspeck.core.arrays import Pixels
-from skyspeck.core.boxes import centres, clip, sides, to_xywh
+from skyspeck.core.boxes import clip, to_xywh
 from skyspeck.core.errors import SkyspeckError
 from skyspeck.core.files import output_folder
 from skyspeck.core.progress import log, tracked
@@ -25,6 +25,7 @@ from skyspeck.datasets.synth.scenes import (
     make_clip,
     make_scene,
 )
+from skyspeck.datasets.writers import yolo_text
 from skyspeck.media.images import IMAGE_SUFFIXES, find_files, image_size, read_image, write_image
 from skyspeck.media.video import VideoWriter
 
@@ -151,12 +152,8 @@ def _new_file(folder: Path, name: str) -> Path:
 def _write_scene(root: Path, split: str, name: str, scene: Scene) -> None:
     write_image(_new_file(root / "images" / split, f"{name}.jpg"), scene.pixels, quality=95)
     height, width = scene.pixels.shape[:2]
-    rows = np.hstack([centres(scene.boxes), sides(scene.boxes)]) / (width, height, width, height)
-    lines = (
-        f"{kind} {x:.6f} {y:.6f} {across:.6f} {down:.6f}\n"
-        for kind, (x, y, across, down) in zip(scene.classes, rows, strict=True)
-    )
-    _new_file(root / "labels" / split, f"{name}.txt").write_text("".join(lines))
+    rows = yolo_text(scene.boxes, scene.classes, width, height)
+    _new_file(root / "labels" / split, f"{name}.txt").write_text(rows)
 
 
 def _write_clip(root: Path, name: str, scenes: Iterable[Scene]) -> None:

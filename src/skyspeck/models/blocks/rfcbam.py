@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from typing import Literal
 
 import torch
 from torch import Tensor, nn
@@ -21,13 +22,20 @@ class RFCBAMConv(Foldable):
     The published form lays the taps out as a map of three times the size. Here tap k of channel c
     stays in channel 9c + k, so the strided convolution at the end is a 1x1 one, and the spatial
     gate is a convolution from 18 maps to 9 that shares its 18 weights.
+
+    `form` is "code" for the module that its authors published, or "paper" for the WRS paper's
+    equations: ReLU before the normalisation and SiLU after, a channel gate that reads the taps,
+    and a spatial gate that reads the result.
     """
 
     tap_links: Tensor
     tap_of_channel: Tensor
 
-    def __init__(self, inputs: int, channels: int, stride: int) -> None:
+    def __init__(
+        self, inputs: int, channels: int, stride: int, form: Literal["code", "paper"] = "code"
+    ) -> None:
         super().__init__()
+        self.inputs, self.form = inputs, form
         self.channel_gate = nn.Sequential(
             nn.Linear(inputs, GATE_WIDTH, bias=False),
             nn.ReLU(),
@@ -42,28 +50,51 @@ class RFCBAMConv(Foldable):
         self.register_buffer("tap_of_channel", torch.eye(TAPS).repeat(1, inputs), persistent=False)
 
     def forward(self, x: Tensor) -> Tensor:
-        inputs, expand = self.expand.in_channels, self.expand
-        width = math.gcd(inputs, GROUP_WIDTH)
-        weight = widen_groups(expand.weight, inputs, width)
-        taps = F.conv2d(x, weight, expand.bias, expand.stride, 1, groups=inputs // width)
-        taps = F.relu(self.expand_norm(taps), inplace=True)
-        batch, _, rows, columns = taps.shape
+        width = math.gcd(self.inputs, GROUP_WIDTH)
+        weight = widen_groups(self.expand.weight, self.inputs, width)
+        taps = F.conv2d(x, weight, self.expand.bias, self.expand.stride, 1, 1, self.inputs // width)
+        if self.form == "code":
+            taps = F.relu(self.expand_norm(taps), inplace=True)
+            channel = self._channel_gate(x.mean((2, 3)))
+            return self.exit(self._gated(taps, self._spatial_gate(taps), channel))
+        taps = F.silu(self.expand_norm(F.relu(taps)))
+        channel = self._channel_gate(taps.mean((2, 3)).reshape(-1, self.inputs, TAPS).mean(2))
+        spatial = self._spatial_gate(taps * channel[:, :, None, None])
+        return self.exit(self._gated(taps, spatial, channel))
 
-        # Pooling and matrix products stand in for reductions and broadcasts over nine values,
-        # which no CPU kernel vectorises.
-        cells = taps.permute(0, 2, 3, 1).reshape(batch, -1, TAPS * inputs)
-        by_channel = cells.reshape(batch, -1, inputs, TAPS).permute(0, 3, 1, 2)
-        largest = F.max_pool2d(by_channel, (1, inputs)).reshape(batch, TAPS, rows, columns)
-        mean = F.conv2d(taps, self.tap_of_channel[:, :, None, None] / inputs)
+    def _channel_gate(self, means: Tensor) -> Tensor:
+        return self.channel_gate(means)[:, :, None].expand(-1, -1, TAPS).flatten(1)
+
+    # No CPU kernel vectorises a reduction or a broadcast over nine values. The methods below use
+    # what is fastest instead, which differs between training and frozen weights.
+
+    def _spatial_gate(self, taps: Tensor) -> Tensor:
+        mean = F.conv2d(taps, self.tap_of_channel[:, :, None, None] / self.inputs)
         shared = self.spatial_gate.weight.reshape(2, TAPS) @ self.tap_links
         shared = shared.reshape(2, TAPS, -1).transpose(0, 1).reshape(TAPS, 2 * TAPS, 3, 3)
-        spatial = F.conv2d(torch.cat([largest, mean], 1), shared, padding=1).sigmoid()
-        channel = self.channel_gate(x.mean((2, 3))).repeat_interleave(TAPS, 1)
+        return F.conv2d(torch.cat([self._largest(taps), mean], 1), shared, padding=1).sigmoid()
+
+    def _largest(self, taps: Tensor) -> Tensor:
+        """Each tap's maximum over the channels."""
+        channels = self.inputs
+        while not self.training and channels % 2 == 0:
+            channels //= 2
+            taps = torch.maximum(*taps.split([channels * TAPS] * 2, 1))
+        if channels == 1:
+            return taps
+        batch, _, rows, columns = taps.shape
+        by_channel = taps.permute(0, 2, 3, 1).reshape(batch, -1, channels, TAPS).permute(0, 3, 1, 2)
+        return F.max_pool2d(by_channel, (1, channels)).reshape(batch, TAPS, rows, columns)
+
+    def _gated(self, taps: Tensor, spatial: Tensor, channel: Tensor) -> Tensor:
+        if not self.training:
+            spread = F.conv2d(spatial, self.tap_of_channel.T[:, :, None, None])
+            return spread * channel[:, :, None, None] * taps
         gate = spatial.flatten(2).transpose(1, 2) @ (channel[:, None] * self.tap_of_channel)
-        return self.exit((cells * gate).reshape(batch, rows, columns, -1).permute(0, 3, 1, 2))
+        return taps * gate.unflatten(1, taps.shape[2:]).permute(0, 3, 1, 2)
 
     def folded(self) -> nn.Module:
-        if isinstance(self.expand_norm, nn.BatchNorm2d):
+        if self.form == "code" and isinstance(self.expand_norm, nn.BatchNorm2d):
             self.expand = fuse_conv_bn_eval(self.expand, self.expand_norm)
             self.expand_norm = nn.Identity()
         return self
