@@ -71,6 +71,11 @@ def test_every_format_gives_the_same_detection(read, files):
     assert read(files) == [CAR]
 
 
+def test_empty_files_suit_any_data(read):
+    assert read({"a.txt": ""}, names=["drone"]) == [[]]
+    assert read.results.found[0].names == ("drone",)
+
+
 def test_only_visdrone_rows_keep_their_order(read):
     rows = read({"a.txt": "1,1,5,5,0.1,11,-1,-1\n" + ROW}, names=NAMES)[0]
     assert [label for _, _, label in rows] == ["others", "car"]
@@ -148,6 +153,8 @@ def test_coco_categories_are_never_guessed(read):
             {"r.jsonl": line("a.jpg", width=200, height=150)},
             "made at 200x150, and the image is 400x300",
         ),
+        ({"r.jsonl": "\n"}, "is empty"),
+        ({"r.jsonl": line("a.jpg").replace('"car"', "null")}, "does not have the shape"),
         ({"r.jsonl": "[1]"}, "does not have the shape of a result"),
         ({"r.json": {"AP": 3}}, "is not a list of COCO results"),
         ({"r.json": [ITEM, {"image_id": 1}]}, "detection 2: 'category_id' is missing"),

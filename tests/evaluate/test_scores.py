@@ -117,6 +117,13 @@ def test_the_worst_mistakes_come_from_many_images(scenes):
     assert [each.image for each in mistakes.worst_misses(4)] == [0, 0, 1, 1]
 
 
+def test_the_worst_mistakes_come_from_many_clips(scenes):
+    samples = [scenes.sample([square(0, side)]) for side in (10, 9, 8, 7)]
+    scores = score(samples, [scenes.found([])] * 4, scenes.names)
+    mistakes = Mistakes(scores, np.array([0, 0, 0, 1]))
+    assert [each.image for each in mistakes.worst_misses(3)] == [0, 1, 3]
+
+
 def test_the_confusion_matrix_adds_up_to_the_scores(scenes):
     scores = score(*scenes.random(1), scenes.names)
     counts = Mistakes(scores).confusion()

@@ -127,6 +127,27 @@ def test_an_unreadable_image_is_reported_and_the_rest_are_scored(cli, length):
     assert "03.png" in Path("page/report.html").read_text()
 
 
+def test_an_unreadable_label_file_fails_the_command_too(cli):
+    Path("data/labels/val/03.txt").write_bytes(b"0 0.5 0.5 0.1 0.1 \xe9")
+    run = cli("eval", "data", "--json")
+    assert (run.code, json.loads(run.out)["images"]) == (1, 11)
+
+
+def test_a_coco_set_lends_its_ids_to_bare_results():
+    Path("coco").mkdir()
+    for name in ("1.png", "2.png"):
+        write_image(f"coco/{name}", np.zeros((HEIGHT, WIDTH, 3), np.uint8))
+    box = {"image_id": 1, "category_id": 7, "bbox": [8, 8, 10, 10]}
+    labels = {
+        "images": [{"id": 2, "file_name": "1.png"}, {"id": 1, "file_name": "2.png"}],
+        "categories": [{"id": 3, "name": "van"}, {"id": 7, "name": "car"}],
+        "annotations": [box],
+    }
+    Path("coco/labels.json").write_text(json.dumps(labels))
+    Path("found.json").write_text(json.dumps([box | {"score": 0.5}]))
+    assert score_dataset("coco", results="found.json").scores.ap == pytest.approx(100)
+
+
 def test_a_model_is_not_scored_on_what_it_may_have_trained_on():
     for folder in ("images", "labels"):
         Path("data", folder, "val").rename(Path("data", folder, "train"))

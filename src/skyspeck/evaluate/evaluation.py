@@ -49,7 +49,7 @@ class Entry:
 
     @cached_property
     def mistakes(self) -> Mistakes:
-        return Mistakes(self.scores)
+        return Mistakes(self.scores, self.clips)
 
     def to_json(self) -> dict[str, Any]:
         own = self.at_own_threshold

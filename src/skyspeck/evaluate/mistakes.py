@@ -10,8 +10,8 @@ from skyspeck.evaluate.matching import Pairs, greedy
 from skyspeck.evaluate.protocols import places_in_groups
 from skyspeck.evaluate.scores import Scores
 
-MOST_PER_IMAGE = 2
-"""Among the worst, so that one crowded image does not take every place."""
+MOST_PER_CLIP = 2
+"""Among the worst, so that one crowd, or one object in many frames, does not take every place."""
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,9 @@ class Mistake:
 class Mistakes:
     """Detections first claim objects of their own class, as in scoring, and then any others."""
 
-    def __init__(self, scores: Scores) -> None:
+    def __init__(self, scores: Scores, clips: Ints | None = None) -> None:
+        """`clips` has each image's clip. By default each image stands alone."""
+        self._clips = np.arange(scores.tables.images) if clips is None else clips
         self._tables = tables = scores.tables
         self._pairs = pairs = scores.pairs[scores.pairs.ious >= scores.protocol.main_iou]
         objects, finds = tables.objects, tables.finds
@@ -61,7 +63,7 @@ class Mistakes:
         missed = np.flatnonzero(self._missed)
         missed = missed[np.argsort(-sizes(objects.boxes[missed]), kind="stable")]
         mistakes = []
-        for row in _spread(missed, objects.images, count):
+        for row in _spread(missed, self._clips[objects.images], count):
             mixed = self._mixed.finds[self._mixed.objects == row]
             near = self._pairs.finds[(self._pairs.objects == row) & self._own]
             weak = np.setdiff1d(near, self._hits.finds)
@@ -79,7 +81,7 @@ class Mistakes:
         """The most confident. Many turn out to be objects that nobody labelled."""
         objects, finds, names = self._tables.objects, self._tables.finds, self._tables.names
         mistakes = []
-        for row in _spread(np.flatnonzero(self._wrong), finds.images, count):
+        for row in _spread(np.flatnonzero(self._wrong), self._clips[finds.images], count):
             near = self._pairs.finds == row
             if self._own[near].any():
                 cause = "found twice"
@@ -92,9 +94,9 @@ class Mistakes:
         return mistakes
 
 
-def _spread(rows: Ints, images: Ints, count: int) -> Ints:
-    """The first `count` rows, passing over an image's later ones while other images have some."""
-    turns = places_in_groups(images[rows]) // MOST_PER_IMAGE
+def _spread(rows: Ints, clips: Ints, count: int) -> Ints:
+    """The first `count` rows, passing over a clip's later ones while other clips have some."""
+    turns = places_in_groups(clips[rows]) // MOST_PER_CLIP
     return rows[np.sort(np.argsort(turns, kind="stable")[:count])]
 
 

@@ -14,6 +14,7 @@ from skyspeck.core.files import output_folder, replacing
 from skyspeck.core.progress import log, tracked
 from skyspeck.core.sample import Sample
 from skyspeck.datasets import Dataset, open_dataset
+from skyspeck.datasets.text import read_text
 from skyspeck.evaluate.evaluation import Entry, Evaluation
 from skyspeck.evaluate.protocols import EVAL_CONF, Protocol, ProtocolName, protocol_for
 from skyspeck.evaluate.results import read_results
@@ -154,11 +155,13 @@ def _check_classes(name: str, classes: Sequence[str], dataset: Dataset, rules: P
 
 
 def _report_unreadable(dataset: Dataset, split: str, skip: Callable[[SkyspeckError], None]) -> None:
-    """An image with a broken header never becomes a sample, but is missing from the score too."""
+    """An image with a broken header or label file never became a sample, so it is not scored."""
     for file in dict.fromkeys(problem.file for problem in dataset.read(split).problems):
         try:
             if file.suffix.lower() in IMAGE_SUFFIXES:
                 read_header(file)
+            elif file.suffix.lower() == ".txt" and file.exists():
+                read_text(file)
         except SkyspeckError as error:
             skip(error)
 

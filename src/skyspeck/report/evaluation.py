@@ -84,8 +84,9 @@ def _threshold_chart(letter: str, entry: Entry) -> Markup:
     scores = entry.scores.tables.finds.scores
     levels = np.linspace(scores.min(initial=0), scores.max(initial=0), 61)
     points = [entry.scores.at(level) for level in levels.tolist()]
+    precisions = [each.precision if each.hits + each.false_alarms else np.nan for each in points]
     lines = [
-        Line("precision", levels, [point.precision for point in points], 2),
+        Line("precision", levels, precisions, 2),
         Line("recall", levels, [point.recall for point in points], 3),
         Line("F1", levels, [point.f1 for point in points], 6),
     ]

@@ -31,7 +31,9 @@ def _percent(value: float | None, digits: int = 1) -> str:
 def heading(evaluation: Evaluation) -> str:
     scores = evaluation.scores
     counts = f"{scores.tables.images:,} images, {scores.best.objects:,} objects"
-    return f"{evaluation.data}, {evaluation.split}: {counts}; {scores.protocol}"
+    ious = scores.protocol.ious
+    span = f"{ious[0]}" if len(ious) == 1 else f"{ious[0]} to {ious[-1]}"
+    return f"{evaluation.data}, {evaluation.split}: {counts}; {scores.protocol}, AP at IoU {span}"
 
 
 def headline(evaluation: Evaluation) -> Table:

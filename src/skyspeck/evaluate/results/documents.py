@@ -1,6 +1,7 @@
 """Results as JSON: our own JSON Lines, and COCO's list of detections."""
 
 import json
+import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
@@ -46,20 +47,22 @@ def _size(item: Mapping[str, Any]) -> tuple[int, int] | None:
 def read_lines(file: Path) -> Saved:
     labels: dict[str, int] = {}
     pictures = []
-    # Only a line feed ends a line: names may hold the other characters that Python splits on.
-    for number, line in enumerate(read_text(file).split("\n"), 1):
+    # Not `splitlines`, which also splits on characters that a name may hold.
+    for number, line in enumerate(re.split(r"\r\n?|\n", read_text(file)), 1):
         if not line.strip():
             continue
         try:
             item, values = json.loads(line), []
             for each in item["detections"]:
-                label = labels.setdefault(str(each["label"]), len(labels))
+                label = labels.setdefault(each["label"].strip(), len(labels))
                 values += [*numbers(each["box"], 4), *numbers([each["score"]]), label]
             pictures.append(
                 Picture(str(item["source"]), _checked(values), _frame(item), _size(item))
             )
         except _FAULTS as error:
             raise _explained(f"{file}:{number}", error) from error
+    if not pictures:
+        raise SkyspeckError(f"{file}: is empty")
     return Saved("JSON Lines", list(labels), pictures)
 
 

@@ -24,28 +24,23 @@ def read(files: Sequence[Path], data_names: Sequence[str]) -> Saved:
     if any(_SEQUENCE.fullmatch(file.stem) for file in files):
         frames = [frame for file in files for frame in _uavdt_frames(file)]
         return Saved("UAVDT text", [VEHICLE], frames, whole_names=True)
-    if _is_yolo(files):
+    first = next(((file, *row) for file in files for row in read_rows(file)), None)
+    if first is None or _is_yolo(*first):
         listed = (folder / CLASSES for folder in files[0].parents[:3])
         names = next((read_lines(file) for file in listed if file.is_file()), data_names)
         pictures = [_picture(file, _rows(file, (6,), _yolo, len(names))) for file in files]
-        return Saved("YOLO text", names, pictures, relative=True)
+        return Saved("YOLO text" if first else "empty files", names, pictures, relative=True)
     count = len(_VISDRONE_NAMES)
     pictures = [_picture(file, _rows(file, (8, 6), _visdrone, count)) for file in files]
     return Saved("VisDrone text", _VISDRONE_NAMES, pictures, ranked=True)
 
 
-def _is_yolo(files: Sequence[Path]) -> bool:
+def _is_yolo(file: Path, line: int, fields: list[str]) -> bool:
     """Both formats can have six fields, and only YOLO's have no pixels among them."""
-    for file in files:
-        for line, fields in read_rows(file):
-            row = _numbers(file, line, fields)
-            relative = all(value < 2 for value in row[1:5])
-            if relative and len(row) == 5:
-                raise SkyspeckError(
-                    f"{file}:{line}: has no confidence after the box, which scoring needs"
-                )
-            return relative and len(row) == 6
-    return False
+    relative = all(value < 2 for value in _numbers(file, line, fields)[1:5])
+    if relative and len(fields) == 5:
+        raise SkyspeckError(f"{file}:{line}: has no confidence after the box, which scoring needs")
+    return relative and len(fields) == 6
 
 
 def _numbers(file: Path, line: int, fields: list[str]) -> list[float]:
