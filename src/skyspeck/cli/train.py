@@ -1,6 +1,7 @@
 """`skyspeck train`."""
 
 import time
+from pathlib import Path
 from typing import Annotated
 
 from typer import Option
@@ -25,7 +26,17 @@ def command(
     batch: Annotated[int | None, Option(help="Inputs in a step. Default: the recipe's.")] = None,
     init: Annotated[str | None, Option(help="Start from these weights, or aerial or sky.")] = None,
     teacher: Annotated[str | None, Option(help="Distil from these weights.")] = None,
-    distill: Annotated[str | None, Option(help="The distillation method. Default: wrs.")] = None,
+    distill: Annotated[
+        str | None,
+        Option(
+            help="wrs (the default), wrs-literal, kd, fitnet, at, cwd, fgd, mgd, fkd, rkd or akd. "
+            "Join several with +."
+        ),
+    ] = None,
+    unlabelled: Annotated[
+        list[Path] | None,
+        Option(help="Images or videos that the teacher alone supervises. May be repeated."),
+    ] = None,
     seed: Annotated[int | None, Option(help="Default: 0.")] = None,
     device: Annotated[
         str | None, Option(help="cpu, cuda or cuda:N. Default: a GPU, if any.")
@@ -52,6 +63,7 @@ def command(
         init=init,
         teacher=teacher,
         distill=distill,
+        unlabelled=unlabelled or (),
         device=device,
         resume=resume,
         overwrite=overwrite,

@@ -1,13 +1,15 @@
 """A frozen teacher, and the terms that pull a student towards it."""
 
-from collections.abc import Mapping
 from pathlib import Path
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from skyspeck.core.errors import SkyspeckError
-from skyspeck.distill.methods import TERMS
+from skyspeck.core.progress import log
+from skyspeck.distill.methods import TERMS, Method, term_weights
+from skyspeck.distill.objective import Objective
+from skyspeck.distill.pairing import pairing_fault
 from skyspeck.models.batch import Batch
 from skyspeck.models.devices import mixed_precision, on_device
 from skyspeck.models.network import Network
@@ -16,36 +18,36 @@ from skyspeck.models.weights import load_weights
 
 
 class Distiller:
-    """`terms` holds all that trains. The teacher stays outside it, so nothing saves or updates it."""
+    """`objective` holds all that trains. The teacher stays outside, so nothing saves or updates it.
+
+    `one_to_one` says whether a pair of NMS-free heads is compared too.
+    """
 
     def __init__(
         self,
         teacher_file: Path,
         student: Network,
         classes: tuple[str, ...],
-        weights: Mapping[str, float],
+        method: Method,
         device: torch.device,
+        one_to_one: bool = True,
     ) -> None:
+        weights = term_weights(method, student.heads.kind)
         teacher, self.teacher_card = load_weights(teacher_file)
-        if self.teacher_card.classes != classes:
-            raise SkyspeckError(
-                f"{teacher_file}: the teacher's classes ({', '.join(self.teacher_card.classes)}) "
-                f"are not the data's ({', '.join(classes)})"
+        reads_heads = any(TERMS[name].build.reads == "heads" for name in weights)
+        if fault := pairing_fault(teacher, self.teacher_card, student, classes, reads_heads):
+            raise SkyspeckError(f"{teacher_file}: {fault}")
+        if "literal_classes" in weights and len(classes) == 1:
+            log.warning(
+                "warning: literal_classes is always 0 with one class; `wrs` has no such gap"
             )
-        if teacher.strides != student.strides:
-            raise SkyspeckError(
-                f"{teacher_file}: the teacher's strides {teacher.strides} "
-                f"are not the student's {student.strides}"
-            )
-        self.teacher = on_device(teacher.fused(), device)
-        self.weights = weights
-        terms = {name: TERMS[name](student.channels, teacher.channels) for name in weights}
-        self.terms = on_device(nn.ModuleDict(terms), device)
+        heads = student.heads.keys() if one_to_one else ["nms"]
+        self.teacher = on_device(teacher.fused(list(heads) if reads_heads else []), device)  # type: ignore[arg-type]
+        self.objective = on_device(Objective(weights, student.channels, teacher.channels), device)
 
-    def losses(self, student: Outputs, batch: Batch) -> dict[str, Tensor]:
+    def teach(self, batch: Batch) -> Outputs:
         with torch.no_grad(), mixed_precision(batch.images.device):
-            teacher = self.teacher(batch.images)
-        return {
-            name: self.weights[name] * term(student, teacher, batch)
-            for name, term in self.terms.items()
-        }
+            return self.teacher(batch.images)
+
+    def losses(self, student: Outputs, batch: Batch, warmed: float = 1) -> dict[str, Tensor]:
+        return self.objective(student, self.teach(batch), batch, warmed)

@@ -1,36 +1,78 @@
-"""Terms on the neck's feature maps."""
+"""Terms that compare the neck's feature maps cell by cell."""
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
-from skyspeck.distill.term import Term
+from skyspeck.distill.divergences import softmax_kl
+from skyspeck.distill.term import Term, area_ratio, in_own_precision
 from skyspeck.models.batch import Batch
-from skyspeck.models.devices import mixed_precision
-from skyspeck.models.outputs import Outputs
+
+
+class Features(Term):
+    """Mean squared error: FitNet (Romero et al., 2015) trained jointly, and the CBi paper's FKD."""
+
+    def at_level(self, level: int, student: Tensor, teacher: Tensor, batch: Batch) -> Tensor:
+        return squared_error(student, teacher).mean()
 
 
 class MaskedFeatures(Term):
-    """The WRS paper's L_mask: squared error after a 1x1 projection, where the teacher responds."""
+    """The WRS paper's L_mask: squared error, weighted by how strongly the teacher responds."""
 
-    def __init__(
-        self, student_channels: tuple[int, ...], teacher_channels: tuple[int, ...]
-    ) -> None:
-        super().__init__(student_channels, teacher_channels)
-        self.projections = nn.ModuleList(
-            nn.Conv2d(narrow, wide, 1)
-            for narrow, wide in zip(student_channels, teacher_channels, strict=True)
+    def at_level(self, level: int, student: Tensor, teacher: Tensor, batch: Batch) -> Tensor:
+        mask = dynamic_mask(teacher)
+        # One outlier flattens the mask, and the term with it.
+        self.readings[f"mask_mean_{level}"] = mask.mean()
+        return (mask * squared_error(student, teacher).mean(1)).mean()
+
+
+class Attention(Term):
+    """AT (Zagoruyko and Komodakis, 2017): each cell's energy, as a map of unit length."""
+
+    reads = "features"
+
+    def at_level(self, level: int, student: Tensor, teacher: Tensor, batch: Batch) -> Tensor:
+        ours, theirs = (
+            F.normalize(features.float().square().mean(1).flatten(1))
+            for features in (student, teacher)
+        )
+        return (ours - theirs).square().mean() * area_ratio(batch)
+
+
+class ChannelWise(Term):
+    """CWD (Shu et al., 2021): KL between each channel's softmax over positions, at T = 1."""
+
+    def at_level(self, level: int, student: Tensor, teacher: Tensor, batch: Batch) -> Tensor:
+        return softmax_kl(cells(teacher), cells(student), dim=1).mean()
+
+
+class MaskedGeneration(Term):
+    """MGD (Yang et al., 2022): rebuild the teacher's map from a random part of the student's."""
+
+    HIDDEN_SHARE = 0.65
+    ALPHA = 2e-5
+
+    def __init__(self, channels: tuple[int, ...]) -> None:
+        super().__init__(channels)
+        self.generators = nn.ModuleList(
+            nn.Sequential(nn.Conv2d(c, c, 3, padding=1), nn.ReLU(), nn.Conv2d(c, c, 3, padding=1))
+            for c in channels
         )
 
-    def forward(self, student: Outputs, teacher: Outputs, batch: Batch) -> Tensor:
-        levels = []
-        for project, ours, theirs in zip(
-            self.projections, student.features, teacher.features, strict=True
-        ):
-            with mixed_precision(ours.device, ours.dtype == torch.bfloat16):
-                projected = project(ours)
-            error = (projected - theirs).float().square().mean(1)
-            levels.append((dynamic_mask(theirs) * error).mean())
-        return torch.stack(levels).sum()
+    def at_level(self, level: int, student: Tensor, teacher: Tensor, batch: Batch) -> Tensor:
+        images, _, rows, columns = student.shape
+        shown = torch.rand(images, 1, rows, columns, device=student.device) >= self.HIDDEN_SHARE
+        rebuilt = in_own_precision(self.generators[level], student * shown)
+        return self.ALPHA * squared_error(rebuilt, teacher).sum() / images / area_ratio(batch)
+
+
+def squared_error(student: Tensor, teacher: Tensor) -> Tensor:
+    return (student - teacher).float().square()
+
+
+def cells(features: Tensor) -> Tensor:
+    """(batch, positions, channels). With channels-last memory nothing is copied."""
+    return features.permute(0, 2, 3, 1).flatten(1, 2)
 
 
 def dynamic_mask(features: Tensor) -> Tensor:

@@ -2,9 +2,11 @@
 
 import torch
 from torch import Tensor
-from torch.nn import functional as F
 
+from skyspeck.core.card import Head
+from skyspeck.distill.divergences import binary_kl, softmax_kl
 from skyspeck.distill.term import Term
+from skyspeck.losses.geometry import complete_iou
 from skyspeck.models.batch import Batch
 from skyspeck.models.outputs import HeadOutputs, Outputs
 
@@ -12,58 +14,76 @@ TEMPERATURE = 3.0
 
 
 class HeadTerm(Term):
-    def forward(self, student: Outputs, teacher: Outputs, batch: Batch) -> Tensor:
-        pairs = [self.between(head, teacher.heads[name]) for name, head in student.heads.items()]
-        return torch.stack(pairs).sum()
+    reads = "heads"
 
-    def between(self, student: HeadOutputs, teacher: HeadOutputs) -> Tensor:
+    def forward(self, student: Outputs, teacher: Outputs, batch: Batch) -> Tensor:
+        shared = [name for name in student.heads if name in teacher.heads]
+        return torch.stack([self.at_head(name, student, teacher) for name in shared]).sum()
+
+    def at_head(self, name: Head, student: Outputs, teacher: Outputs) -> Tensor:
         raise NotImplementedError
 
 
 class Classes(HeadTerm):
     """Binary KL for each class, on the anchors where either model is confident."""
 
-    def between(self, student: HeadOutputs, teacher: HeadOutputs) -> Tensor:
-        weights = torch.maximum(confidence(teacher), confidence(student))
-        return weighted_mean(binary_kl(teacher.logits, student.logits, TEMPERATURE).sum(2), weights)
+    temperature = TEMPERATURE
+
+    def at_head(self, name: Head, student: Outputs, teacher: Outputs) -> Tensor:
+        ours, theirs = student.heads[name], teacher.heads[name]
+        sure = confidence(theirs)
+        either = torch.maximum(sure, confidence(ours))
+        if ours.objectness is None or theirs.objectness is None:
+            return weighted_mean(self._by_class(ours, theirs), either)
+        objects = binary_kl(theirs.objectness, ours.objectness, self.temperature)
+        # An anchored head trains its classes on objects alone, and a single class not at all.
+        classes = weighted_mean(self._by_class(ours, theirs), sure) * (ours.logits.shape[2] > 1)
+        return weighted_mean(objects, either) + classes
+
+    def _by_class(self, student: HeadOutputs, teacher: HeadOutputs) -> Tensor:
+        return binary_kl(teacher.logits, student.logits, self.temperature).sum(2)
+
+
+class SoftClasses(Classes):
+    """KD (Hinton et al., 2015) for sigmoid outputs, at its usual temperature."""
+
+    temperature = 4.0
 
 
 class BoxSides(HeadTerm):
-    """KL between the distributions of each box side, on the anchors where the teacher is confident."""
+    """The difference between the boxes, on the anchors where the teacher is confident."""
 
-    def between(self, student: HeadOutputs, teacher: HeadOutputs) -> Tensor:
-        return weighted_mean(softmax_kl(teacher.sides, student.sides).mean(2), confidence(teacher))
+    def at_head(self, name: Head, student: Outputs, teacher: Outputs) -> Tensor:
+        return weighted_mean(box_error(name, student, teacher), confidence(teacher.heads[name]))
 
 
 class LiteralClasses(HeadTerm):
     """L_cls as published. It is 0 with one class, and blind to how confident a model is."""
 
-    def between(self, student: HeadOutputs, teacher: HeadOutputs) -> Tensor:
-        return softmax_kl(teacher.logits, student.logits, TEMPERATURE).mean()
+    def at_head(self, name: Head, student: Outputs, teacher: Outputs) -> Tensor:
+        ours, theirs = student.heads[name], teacher.heads[name]
+        return softmax_kl(theirs.logits, ours.logits, TEMPERATURE).mean()
 
 
 class LiteralBoxSides(HeadTerm):
     """L_reg as published. Background anchors, whose boxes mean nothing, dominate it."""
 
-    def between(self, student: HeadOutputs, teacher: HeadOutputs) -> Tensor:
-        return softmax_kl(teacher.sides, student.sides).mean()
+    def at_head(self, name: Head, student: Outputs, teacher: Outputs) -> Tensor:
+        return box_error(name, student, teacher).mean()
+
+
+def box_error(name: Head, student: Outputs, teacher: Outputs) -> Tensor:
+    """(batch, anchors): the mean KL of the four sides, or 1 - CIoU if they are no distributions."""
+    ours, theirs = student.heads[name], teacher.heads[name]
+    if ours.kind == "dfl":
+        return softmax_kl(theirs.sides, ours.sides).mean(2)
+    return 1 - complete_iou(student.boxes(name), teacher.boxes(name))
 
 
 def confidence(head: HeadOutputs) -> Tensor:
-    return head.logits.detach().amax(2).float().sigmoid()
+    logits = head.logits.detach().amax(2) if head.objectness is None else head.objectness.detach()
+    return logits.float().sigmoid()
 
 
 def weighted_mean(values: Tensor, weights: Tensor) -> Tensor:
     return (values * weights).sum() / weights.sum().clamp(min=1)
-
-
-def softmax_kl(teacher: Tensor, student: Tensor, temperature: float = 1.0) -> Tensor:
-    """T^2 KL(teacher || student) between softmaxes over the last axis, which is summed."""
-    p, q = ((logits.float() / temperature).log_softmax(-1) for logits in (teacher, student))
-    return temperature**2 * (p.exp() * (p - q)).sum(-1)
-
-
-def binary_kl(teacher: Tensor, student: Tensor, temperature: float) -> Tensor:
-    """T^2 KL(teacher || student) between sigmoids, logit by logit."""
-    t, s = teacher.float() / temperature, student.float() / temperature
-    return temperature**2 * (F.softplus(s) - F.softplus(t) + t.sigmoid() * (t - s))

@@ -52,11 +52,18 @@ class Feed:
         area = np.mean(planner.sizes.prod(1) * planner.view_scales**2)
         per_image = max(EPOCH_COVERAGE * area / side**2, 1) if settings.crops else 1
         self.steps_per_epoch = math.ceil(len(planner.usable) * per_image / batch)
+        self.unlabelled: Feed | None = None
+        """Adds its inputs to each batch, with no labels and wholly ignored."""
         self.resident = None
         if device.type == "cuda" and self.cache.complete:
             free, _ = torch.cuda.mem_get_info(device)
             if len(self.cache.bytes) <= RESIDENT_SHARE * free:
                 self.resident = ResidentImages(self.cache, device)
+
+    @property
+    def inputs(self) -> int:
+        """In a batch, the unlabelled ones included."""
+        return self.batch + (self.unlabelled.batch if self.unlabelled else 0)
 
     def batches(self, first_step: int, mosaic: Callable[[int], bool]) -> Iterator[Batch]:
         """Endless. `mosaic` says whether a step may still use mosaics."""
@@ -79,12 +86,14 @@ class Feed:
         if self.resident is None:
             canvas, lost = draw_on_host(layout, steps, origins, self.cache)
         labels = place_labels(self.samples, layout, flipped, lost)
+        unlabelled = self.unlabelled.prepare(step, mosaic) if self.unlabelled else None
 
         def finish() -> Batch:
             resident = self.resident
             pixels = resident.draw(layout, steps, origins) if resident else self._upload(canvas)
             pixels = torch.where(self._upload(flipped)[:, None, None, None], pixels.flip(2), pixels)
-            return Batch(recolour(pixels, self._upload(colours)), *map(self._upload, labels))
+            batch = Batch(recolour(pixels, self._upload(colours)), *map(self._upload, labels))
+            return batch.with_unlabelled(unlabelled().images) if unlabelled else batch
 
         return finish
 

@@ -1,7 +1,9 @@
 """A training batch. Its shapes depend only on the recipe and on a bucket for the box count."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
+import torch
 from torch import Tensor
 
 IGNORE_CELL = 4
@@ -21,3 +23,12 @@ class Batch:
     """(n,) false for padding."""
     ignored: Tensor
     """(batch, side / IGNORE_CELL, side / IGNORE_CELL), true where objects are unlabelled."""
+
+    def with_unlabelled(self, images: Tensor) -> Self:
+        """Add inputs that the detection loss takes for neither objects nor background."""
+        ignored = self.ignored.new_ones(len(images), *self.ignored.shape[1:])
+        return replace(
+            self,
+            images=torch.cat([self.images, images]),
+            ignored=torch.cat([self.ignored, ignored]),
+        )

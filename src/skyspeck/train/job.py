@@ -1,6 +1,8 @@
 """Training from end to end: from a data set's folder to weights, an export and a report."""
 
 import time
+from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +13,7 @@ from skyspeck.core.bundled import WEIGHTS, model_file
 from skyspeck.core.errors import SkyspeckError
 from skyspeck.core.files import output_folder
 from skyspeck.core.progress import log
+from skyspeck.core.sample import Sample
 from skyspeck.datasets import open_dataset
 from skyspeck.distill.distiller import Distiller
 from skyspeck.export.onnx import write_onnx
@@ -24,6 +27,7 @@ from skyspeck.train.schedule import Schedule
 from skyspeck.train.start import Start, fresh_start, resumed_start
 from skyspeck.train.state import Run
 from skyspeck.train.step import Learner
+from skyspeck.train.unlabelled import aim_crops, unlabelled_inputs, unlabelled_samples
 
 EXAMPLES = 12
 
@@ -43,6 +47,7 @@ def train_model(
     init: str | Path | None = None,
     teacher: str | Path | None = None,
     distill: str | None = None,
+    unlabelled: str | Path | Sequence[str | Path] = (),
     device: str | None = None,
     resume: bool = False,
     overwrite: bool = False,
@@ -69,26 +74,19 @@ def train_model(
     else:
         start = fresh_start(dataset, samples, arch, chosen, init, teacher_file, target)
 
+    footage = _footage(start, unlabelled, val)
     keep_freed_memory()
     learner = _learner(start, target)
     state, card, recipe = start.state, start.card, start.state.recipe
-    assert card.window and recipe.batch
+    if out and state.teacher in ((own := Run(Path(out).resolve())).best, own.last):
+        raise SkyspeckError(f"{out}: the run would replace its own teacher; choose another --out")
     run = Run(Path(out)) if out and start.stored else _new_run(out, resume, overwrite)
     run.recipe.write_text(recipe.model_dump_json(indent=2))
     log.info(
         f"Training {card.arch} on {len(samples)} images, in batches of {recipe.batch} "
         f"{'crops' if recipe.augmentation.crops else 'inputs'} of {card.window} px, on {target}"
     )
-    feed = Feed(
-        samples,
-        card.view,
-        recipe.augmentation,
-        side=card.window,
-        batch=recipe.batch,
-        seed=recipe.seed,
-        cache_gb=recipe.cache_gb,
-        device=target,
-    )
+    feed = _feed(start, samples, footage, target)
     at = state.position
     schedule = Schedule(recipe, feed.steps_per_epoch, began - at.seconds, at.progress)
     Loop(run, state, card, learner, feed, schedule, val).go()
@@ -109,12 +107,62 @@ def _new_run(out: str | Path | None, resume: bool, overwrite: bool) -> Run:
     return run
 
 
+def _footage(
+    start: Start, given: str | Path | Sequence[str | Path], val: Sequence[Sample]
+) -> list[Sample]:
+    """The run's unlabelled samples, if any. A resumed run finds its own again."""
+    state = start.state
+    paths = [given] if isinstance(given, str | Path) else given
+    state.unlabelled = tuple(Path(path).absolute() for path in paths) or state.unlabelled
+    if state.unlabelled and not state.teacher:
+        raise SkyspeckError("unlabelled images need a teacher: give --teacher WEIGHTS")
+    samples = []
+    if state.unlabelled:
+        unlabelled_inputs(state.recipe)
+        samples = unlabelled_samples(state.unlabelled, val, start.card.view, state.recipe.cache_gb)
+    before = start.card.training.get("unlabelled_images", 0)
+    if start.stored and len(samples) != before:
+        raise SkyspeckError(
+            f"cannot resume with {len(samples)} unlabelled images; the run had {before}"
+        )
+    if samples:
+        training = start.card.training | {"unlabelled_images": len(samples)}
+        start.card = start.card.but(training=training)
+    return samples
+
+
+def _feed(
+    start: Start, samples: Sequence[Sample], footage: Sequence[Sample], device: torch.device
+) -> Feed:
+    recipe, card = start.state.recipe, start.card
+    assert card.window and recipe.batch
+    build = partial(
+        Feed,
+        view=card.view,
+        settings=recipe.augmentation,
+        side=card.window,
+        cache_gb=recipe.cache_gb,
+        device=device,
+    )
+    spare = unlabelled_inputs(recipe) if footage else 0
+    feed = build(samples, batch=recipe.batch - spare, seed=recipe.seed)
+    if footage and start.state.teacher:
+        feed.unlabelled = build(footage, batch=spare, seed=recipe.seed + 2**32)
+        if recipe.augmentation.crops:
+            aim_crops(feed.unlabelled, card.view, start.state.teacher, recipe.minutes)
+    return feed
+
+
 def _learner(start: Start, device: torch.device) -> Learner:
     recipe, network, distiller = start.state.recipe, on_device(start.network, device), None
     if start.state.teacher and recipe.distill:
         pair = start.state.teacher, network, start.card.classes
         distiller = Distiller(*pair, recipe.distill, device, recipe.distill_one_to_one)
         card = start.card.derived_from("teacher", distiller.teacher_card)
+        if start.stored and card.training["teacher"] != start.card.training["teacher"]:
+            raise SkyspeckError(
+                f"{start.state.teacher}: is not the teacher that the run began with"
+            )
         start.card = card.but(training=card.training | {"distilled": distiller.objective.weights})
     learner = Learner(network, distiller, recipe)
     if start.stored:

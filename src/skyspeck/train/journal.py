@@ -1,8 +1,9 @@
 """Tells of a run as it goes: in `log.jsonl`, and as a progress bar or plain lines on stderr."""
 
 import json
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, SupportsFloat
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
@@ -20,6 +21,8 @@ class Journal:
         self._sums: dict[str, float] = {}
         self._steps, self._lr = 0, 0.0
         self._losses: dict[str, float] = {}
+        self.readings: Mapping[str, SupportsFloat] = {}
+        """Figures other than losses. They are read only when a line is written."""
         self._written, self._said = -float(LOG_SECONDS), start.seconds
         self._first_step, self._first_seconds = start.step, start.seconds
         console = Console(stderr=True)
@@ -69,6 +72,8 @@ class Journal:
             "losses": self._losses,
             "lr": self._lr,
         }
+        if self.readings:
+            line["readings"] = {name: round(float(v), 5) for name, v in self.readings.items()}
         with self._path.open("a") as file:
             file.write(json.dumps(line | extra) + "\n")
 

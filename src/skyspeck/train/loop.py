@@ -44,17 +44,18 @@ class Loop:
         saved = at.seconds = schedule.seconds
         batches, bad_steps = feed.batches(at.step, schedule.mosaic), 0
         with (
-            Journal(self.run.log, feed.batch, feed.steps_per_epoch, at) as journal,
+            Journal(self.run.log, feed.inputs, feed.steps_per_epoch, at) as journal,
             _held_signals() as stop,
         ):
             while at.progress < 1:
                 torch.manual_seed(feed.seed * 2**31 + at.step)
                 lr, checks_done = schedule.lr(at.step), schedule.checks_by(at.progress)
-                losses = self.learner.step(next(batches), lr, at.step)
+                losses = self.learner.step(next(batches), lr, at.step, schedule.warmed(at.step))
                 at.step += 1
                 at.seconds, at.progress = schedule.seconds, schedule.progress(at.step)
                 bad_steps = 0 if losses else bad_steps + 1
                 if losses:
+                    journal.readings = self.learner.readings
                     journal.record(at, losses, lr)
                 else:
                     self._tell_of_bad_step(bad_steps)

@@ -35,6 +35,8 @@ class Recipe(Settings):
     final_lr: Share = 0.01
     gains: Gains = Gains(cls=1.0)
     distill: str | dict[str, NonNegativeFloat] | None = None
+    distill_one_to_one: bool = True
+    unlabelled_share: float = Field(default=0.5, gt=0, lt=1)
 
     cache_gb: NonNegativeFloat = 32
 

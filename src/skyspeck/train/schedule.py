@@ -46,12 +46,16 @@ class Schedule:
         """How many validations are due. They are evenly spaced, and the last is at the end."""
         return int(progress * self._checks + 1e-9)
 
+    def warmed(self, step: int) -> float:
+        """From 0 to 1 during the warm-up."""
+        warm_up = self.recipe.warm_up
+        return min(self.progress(step + 1) / warm_up, 1) if warm_up else 1
+
     def lr(self, step: int) -> float:
         """A linear rise, a hold, then a linear fall."""
         recipe, progress = self.recipe, self.progress(step + 1)
-        rise = min(progress / recipe.warm_up, 1) if recipe.warm_up else 1
         fall = max(progress - recipe.hold, 0) / (1 - recipe.hold or 1)
-        return recipe.lr * rise * (1 - fall * (1 - recipe.final_lr))
+        return recipe.lr * self.warmed(step) * (1 - fall * (1 - recipe.final_lr))
 
     def mosaic(self, step: int) -> bool:
         plain_steps = self.recipe.last_epochs_without_mosaic * self.steps_per_epoch

@@ -123,7 +123,7 @@ def resumed_start(
             raise SkyspeckError(f"{run.folder}: the run is already longer than that")
         position.progress /= stretch
         card = card.but(training=card.training | {"recipe": recipe.model_dump()})
-    state = RunState(recipe=recipe, teacher=teacher or state.teacher, position=position)
+    state = state.model_copy(update={"recipe": recipe, "teacher": teacher or state.teacher})
     return Start(state, card, Network(card.graph, len(card.classes), card.window), stored)
 
 

@@ -58,6 +58,7 @@ class Position(BaseModel):
 class RunState(BaseModel):
     recipe: Recipe
     teacher: Path | None
+    unlabelled: tuple[Path, ...] = ()
     position: Position
 
 

@@ -24,19 +24,28 @@ class Learner:
         self.average = copy.deepcopy(network).eval().requires_grad_(False)
         trained = nn.ModuleDict({"network": network})
         if distiller:
-            trained["terms"] = distiller.terms
-        self.optimisers = build_optimisers(trained, recipe)
+            trained["terms"] = distiller.objective.allies
+        self._scheduled = build_optimisers(trained, recipe)
         self._parameters = list(trained.parameters())
-        self._modules = nn.ModuleDict({**dict(trained.items()), "average": self.average})
+        self.optimisers = list(self._scheduled)
+        self._modules = nn.ModuleDict({"network": network, "average": self.average})
+        if distiller:
+            self.optimisers += distiller.objective.own_optimisers()
+            self._modules["terms"] = distiller.objective
         self._live, self._averaged = _float_state(network), _float_state(self.average)
 
-    def step(self, batch: Batch, lr: float, steps_done: int) -> dict[str, float] | None:
-        """Return the loss by term, or None if it was not finite and the step was skipped."""
+    def step(
+        self, batch: Batch, lr: float, steps_done: int, warmed: float = 1
+    ) -> dict[str, float] | None:
+        """Return the loss by term, or None if it was not finite and the step was skipped.
+
+        `warmed` goes from 0 to 1 during the warm-up.
+        """
         with mixed_precision(batch.images.device):
             outputs = self.network(batch.images)
         losses = detection_loss(outputs, batch, self.gains)
         if self.distiller:
-            losses |= self.distiller.losses(outputs, batch)
+            losses |= self.distiller.losses(outputs, batch, warmed)
         terms = torch.stack(list(losses.values()))
         (terms.sum() * len(batch.images)).backward()
         norm = nn.utils.clip_grad_norm_(self._parameters, MAX_GRADIENT_NORM, foreach=True)
@@ -51,10 +60,16 @@ class Learner:
             optimiser.zero_grad()
         return dict(zip(losses, terms.tolist(), strict=True)) if finite else None
 
+    @property
+    def readings(self) -> dict[str, Tensor]:
+        """Figures of the latest step that are no losses."""
+        return self.distiller.objective.readings if self.distiller else {}
+
     def _update(self, lr: float, steps_done: int) -> None:
-        for optimiser in self.optimisers:
+        for optimiser in self._scheduled:
             for group in optimiser.param_groups:
                 group["lr"] = lr
+        for optimiser in self.optimisers:
             optimiser.step()
         torch._foreach_lerp_(self._averaged, self._live, 1 / (1 + AVERAGE_SHARE * steps_done))
 
