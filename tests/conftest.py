@@ -46,3 +46,21 @@ def cli(monkeypatch, capsys):
         return Finished(1, out, err + code) if isinstance(code, str) else Finished(code, out, err)
 
     return run
+
+
+@pytest.fixture(scope="session")
+def tiny_data(tmp_path_factory):
+    """A YOLO set of small synthetic scenes."""
+    from skyspeck import synthesize
+
+    folder = tmp_path_factory.mktemp("tiny") / "data"
+    return synthesize(folder, images=16, size=(128, 96), object_sizes=(12, 40))
+
+
+@pytest.fixture(scope="session")
+def tiny_run(tiny_data, tmp_path_factory):
+    """A finished run of a few steps. Its model finds nothing."""
+    from skyspeck import train_model
+
+    out = tmp_path_factory.mktemp("run")
+    return train_model(tiny_data, "yolov10n-wrs", out, epochs=2, crop=64, batch=4, device="cpu")

@@ -1,0 +1,120 @@
+"""The pipeline around a stand-in network that finds every white rectangle it is shown."""
+
+import itertools
+
+import cv2
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import Image
+
+from skyspeck import Detector, ModelCard, SkyspeckError
+from skyspeck.core.card import View
+from skyspeck.infer.decode import Finds, anchor_table, suppress
+from skyspeck.infer.tiles import plan_tiles
+
+
+class Rectangles:
+    def __init__(self, **view):
+        view = View(**{"size": 1, "min_scale": 1} | view)
+        self.card = ModelCard(arch="", graph={}, classes=("thing",), strides=(8, 32), view=view)
+        self.shapes = []
+
+    def __call__(self, pixels, many):
+        self.shapes.append(pixels.shape[1:3])
+        anchors = anchor_table(*pixels.shape[1:3], self.card.strides)
+        logits = np.full((1, len(anchors), 1), -9, np.float32)
+        distances = np.zeros((1, len(anchors), 4), np.float32)
+        stats = cv2.connectedComponentsWithStats(np.uint8(pixels[0, ..., 0] > 200), connectivity=4)[
+            2
+        ]
+        for index, (left, top, width, height, _) in enumerate(stats[1:]):
+            x, y, stride = anchors[index]
+            logits[0, index] = 2
+            distances[0, index] = [x - left, y - top, left + width - x, top + height - y] / stride
+        return logits, distances
+
+
+def picture(width, height, boxes):
+    pixels = np.zeros((height, width, 3), np.uint8)
+    for left, top, right, bottom in boxes:
+        pixels[top:bottom, left:right] = 255
+    return pixels
+
+
+def corners(found):
+    return sorted(found.boxes.round().astype(int).tolist())
+
+
+@given(st.integers(1, 3000), st.integers(1, 3000), st.integers(64, 1000))
+def test_tiles_are_equal_and_cover_the_picture(width, height, side):
+    tiles = plan_tiles(width, height, side, side)
+    extents = tiles[:, 2:] - tiles[:, :2]
+    assert (extents == extents[0]).all() and extents.max() <= side
+    for axis, length in enumerate((width, height)):
+        starts = np.unique(tiles[:, axis])
+        assert starts[0] == 0 and starts[-1] + extents[0, axis] == length
+        assert (np.diff(starts) < extents[0, axis]).all()
+
+
+@given(*[st.integers(0, 590)] * 2, *[st.integers(4, 400)] * 2)
+def test_an_object_anywhere_of_any_size_gives_one_whole_box(left, top, width, height):
+    box = [left, top, min(left + width, 600), min(top + height, 600)]
+    assert corners(Detector(Rectangles(), tile=256)(picture(600, 600, [box]))) == [box]
+
+
+def test_neighbours_on_a_seam_stay_apart():
+    boxes = [[150, 200, 260, 215], [150, 216, 260, 231], [261, 200, 280, 231]]
+    assert corners(Detector(Rectangles(), tile=256)(picture(448, 448, boxes))) == boxes
+
+
+@pytest.mark.parametrize("tile", ["off", 160])
+def test_a_crowd_is_returned_whole(tile):
+    boxes = [[x, y, x + 6, y + 6] for x, y in itertools.product(range(2, 480, 16), repeat=2)]
+    assert corners(Detector(Rectangles(), tile=tile)(picture(480, 480, boxes))) == boxes
+    assert len(boxes) == 900
+
+
+def test_boxes_come_back_in_source_pixels_and_padding_is_minimal():
+    network = Rectangles()
+    found = Detector(network, size=320)(picture(1280, 720, [[400, 200, 480, 280]]))
+    assert corners(found) == [[400, 200, 480, 280]]
+    assert network.shapes == [(192, 320)]
+
+
+def test_a_fixed_shape_takes_any_picture():
+    network = Rectangles(size=None, shape=(192, 320))
+    assert corners(Detector(network)(picture(200, 384, [[20, 40, 60, 80]]))) == [[20, 40, 60, 80]]
+    assert network.shapes == [(192, 320)]
+
+
+def test_every_kind_of_source_gives_the_same(tmp_path):
+    pixels = picture(90, 70, [[10, 20, 30, 45]])
+    image = Image.fromarray(pixels)
+    image.save(path := tmp_path / "a.png")
+    for source in (pixels, image, image.convert("RGBA"), path, str(path)):
+        assert corners(Detector(Rectangles())(source)) == [[10, 20, 30, 45]]
+
+
+def test_a_stream_keeps_its_order_and_passes_a_bad_file(tmp_path):
+    sources = [picture(200, 64, [[x, 5, x + 9, 14]]) for x in range(0, 180, 9)]
+    sources.insert(3, tmp_path / "gone.jpg")
+    errors, detector = [], Detector(Rectangles())
+    lefts = [corners(found)[0][0] for found in detector.stream(sources, errors.append)]
+    assert lefts == list(range(0, 180, 9))
+    assert "gone.jpg" in str(*errors)
+    with pytest.raises(SkyspeckError, match=r"gone\.jpg"):
+        list(detector.stream(sources))
+
+
+def test_suppression_keeps_the_best_of_each_class():
+    boxes = np.float32([[0, 0, 10, 10], [1, 0, 11, 10], [1, 0, 11, 10], [8, 0, 18, 10]])
+    finds = Finds(boxes, np.float32([0.5, 0.75, 0.25, 0.125]), np.array([0, 0, 1, 0]))
+    assert suppress(finds, 0.6).best().scores.tolist() == [0.75, 0.25, 0.125]
+
+
+@pytest.mark.parametrize("option", [{"conf": 1.5}, {"size": 0}, {"tile": 5}, {"size": 10**6}])
+def test_senseless_options_are_refused(option):
+    with pytest.raises(SkyspeckError, match=next(iter(option))):
+        Detector(Rectangles(), **option)
