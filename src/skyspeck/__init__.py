@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from skyspeck.jobs.detect import detect_files as detect_files
     from skyspeck.jobs.evaluate import score_dataset as score_dataset
     from skyspeck.models.costs import arch_costs as arch_costs
+    from skyspeck.studies.runner import run_study as run_study
     from skyspeck.train.job import train_model as train_model
     from skyspeck.train.recipe import Recipe as Recipe
 
@@ -36,6 +37,7 @@ _HOMES = {
     "score_dataset": "jobs.evaluate",
     "export_model": "export.onnx",
     "arch_costs": "models.costs",
+    "run_study": "studies.runner",
     "train_model": "train.job",
     "Recipe": "train.recipe",
 }

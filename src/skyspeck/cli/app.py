@@ -19,6 +19,7 @@ COMMANDS: tuple[str, ...] = (
     "check",
     "convert",
     "synth",
+    "study",
 )
 """Each is a module of this package with a function named `command`."""
 

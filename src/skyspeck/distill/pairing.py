@@ -1,5 +1,7 @@
 """Refuses a teacher and a student that the chosen terms cannot compare."""
 
+import textwrap
+
 from skyspeck.core.card import ModelCard
 from skyspeck.models.network import Network
 from skyspeck.models.outputs import HeadKind
@@ -33,5 +35,5 @@ def pairing_fault(
     return None
 
 
-def _few(names: tuple[str, ...], most: int = 12) -> str:
-    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if names[most:] else "")
+def _few(names: tuple[str, ...]) -> str:
+    return textwrap.shorten(", ".join(names), 100, placeholder=" ...")

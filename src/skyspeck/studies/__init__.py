@@ -1,0 +1,1 @@
+"""The papers' comparisons, as resumable sets of training runs."""
