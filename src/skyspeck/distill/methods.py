@@ -23,16 +23,16 @@ class Entry(NamedTuple):
 
 
 TERMS = {
-    "features": Entry(features.Features, 0.5, 0.5),
-    "masked_features": Entry(features.MaskedFeatures, 0.5, 0.5),
+    "features": Entry(features.Features, 1.7, 0.5),
+    "masked_features": Entry(features.MaskedFeatures, 2.7, 0.5),
     "attention": Entry(features.Attention, 1000, 1000),
     "channel_wise": Entry(features.ChannelWise, 10, 10),
     "focal_global": Entry(FocalGlobal, 1, 1),
     "masked_generation": Entry(features.MaskedGeneration, 1, 1),
     "adversarial": Entry(Adversarial, 0.1, 0.1),
-    "classes": Entry(responses.Classes, 0.5, 0.5),
+    "classes": Entry(responses.Classes, 0.22, 0.5),
     "soft_classes": Entry(responses.SoftClasses, 0.5, 0.5),
-    "box_sides": Entry(responses.BoxSides, 0.5, 0.5),
+    "box_sides": Entry(responses.BoxSides, 1.3, 0.5),
     "literal_classes": Entry(responses.LiteralClasses, 0.5, 0.5),
     "literal_box_sides": Entry(responses.LiteralBoxSides, 0.5, 0.5),
 }
