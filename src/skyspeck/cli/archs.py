@@ -23,9 +23,9 @@ def command(
     if as_json:
         print(json.dumps([asdict(cost) for cost in costs]))
         return
-    print(f"{'name':24}{'parameters':>12}{'GFLOPs':>9}")
+    print(f"{'name':28}{'parameters':>12}{'GFLOPs':>9}")
     for cost in costs:
-        print(f"{cost.name:24}{cost.parameters:12,}{cost.gflops:9.2f}")
+        print(f"{cost.name:28}{cost.parameters:12,}{cost.gflops:9.2f}")
     print(
         f"\nThe training model with {classes} classes: unfused, with every head. GFLOPs are twice\n"
         "the multiply-adds of convolutions and attention at 640x640."

@@ -109,7 +109,7 @@ def _error_against_torch(path: Path, network: Network, card: ModelCard) -> float
     pixels = resize(blotches, width, height)[None]
     with torch.inference_mode():
         head = network.eval()(torch.tensor(pixels).permute(0, 3, 1, 2) / 255).heads[card.head]
-    expected = head.logits.numpy(), distances(head.sides).numpy()
+    expected = head.score_logits().numpy(), distances(head.sides).numpy()
     got = OpenVinoBackend(path, exact=True)(pixels, many=False)
     errors = [np.abs(a - b).max() / np.abs(a).max() for a, b in zip(expected, got, strict=True)]
     return float(np.max(errors))

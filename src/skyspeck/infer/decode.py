@@ -40,11 +40,13 @@ def anchor_table(height: int, width: int, strides: Sequence[int]) -> Floats:
 def decode(logits: Floats, distances: Floats, anchors: Floats, conf: float) -> Finds:
     """One box, with its best class, for each anchor that scores at least `conf`.
 
-    `distances` reach from an anchor's centre to the left, top, right and bottom, in strides.
+    `distances` reach from an anchor's centre to the left, top, right and bottom, in strides. A head
+    with anchor boxes gives several rows in turn for each row of `anchors`.
     """
     floor = -math.inf if conf <= 0 else math.inf if conf >= 1 else math.log(conf / (1 - conf))
     passed = np.unique(np.flatnonzero(logits >= floor) // logits.shape[1])
-    centres, reach = anchors[passed, :2], distances[passed] * anchors[passed, 2:]
+    cells = anchors[passed // (len(logits) // len(anchors))]
+    centres, reach = cells[:, :2], distances[passed] * cells[:, 2:]
     boxes = np.concatenate([centres - reach[:, :2], centres + reach[:, 2:]], 1)
     scores = np.exp(-np.logaddexp(0, -logits[passed].max(1)))
     return Finds(boxes, scores, logits[passed].argmax(1))

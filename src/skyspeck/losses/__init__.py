@@ -1,1 +1,1 @@
-"""Assignment of boxes to anchors, and the detection loss."""
+"""Assignment of boxes to anchors, and the detection losses."""

@@ -1,10 +1,11 @@
-"""The detection loss: binary cross-entropy on classes, CIoU and distribution focal loss on boxes."""
+"""The detection loss: binary cross-entropy on classes; CIoU and a loss on each side for boxes."""
 
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
 from skyspeck.core.card import Head, Settings
+from skyspeck.losses.anchored import anchored_losses
 from skyspeck.losses.assign import Positives, assign, candidates_for
 from skyspeck.losses.geometry import complete_iou
 from skyspeck.models.batch import IGNORE_CELL, Batch
@@ -17,12 +18,21 @@ class Gains(Settings):
     box: float = 7.5
     cls: float = 0.5
     dfl: float = 1.5
+    l1: float = 1.5
+    """In place of `dfl`, for a head that gives plain distances."""
+    anchored_box: float = 0.05
+    anchored_obj: float = 1.0
+    anchored_cls: float = 0.5
+    """An anchored head takes only these three."""
 
 
 def detection_loss(outputs: Outputs, batch: Batch, gains: Gains) -> dict[str, Tensor]:
     """Weighted terms by name, each summed over the heads."""
-    near = candidates_for(batch, outputs)
     labelled = labelled_anchors(batch, outputs)
+    if outputs.heads["nms"].kind == "anchored":
+        terms = anchored_losses(outputs, batch, labelled)
+        return {term: getattr(gains, f"anchored_{term}") * loss for term, loss in terms.items()}
+    near = candidates_for(batch, outputs)
     totals: dict[str, Tensor] = {}
     for name, head in outputs.heads.items():
         positives = assign(head, batch, near, POSITIVES_PER_BOX[name])
@@ -35,7 +45,7 @@ def detection_loss(outputs: Outputs, batch: Batch, gains: Gains) -> dict[str, Te
 
 
 def labelled_anchors(batch: Batch, outputs: Outputs) -> Tensor:
-    """(batch, anchors): false where an anchor's centre lies in an ignored region."""
+    """(batch, cells): false where a cell's centre lies in an ignored region."""
     steps = [stride // IGNORE_CELL for stride in outputs.strides]
     levels = [batch.ignored[:, step // 2 :: step, step // 2 :: step].flatten(1) for step in steps]
     return ~torch.cat(levels, 1)
@@ -58,12 +68,17 @@ def _box_losses(head: HeadOutputs, batch: Batch, positives: Positives) -> dict[s
     truth, strides = batch.boxes[:, None], positives.strides[..., None]
     predicted = boxes_from(positives.centres, distances(sides) * strides)
 
-    bins = torch.arange(sides.shape[-1], device=sides.device)
     wanted = torch.cat([positives.centres - truth[..., :2], truth[..., 2:] - positives.centres], 2)
-    wanted = (wanted / strides).clamp(0, len(bins) - 1)
-    two_nearest_bins = (1 - (wanted[..., None] - bins).abs()).clamp(min=0)
-    spread = -(two_nearest_bins * sides.log_softmax(-1)).sum(-1).mean(-1)
-    return {
-        "box": ((1 - complete_iou(predicted, truth)) * positives.weights).sum(),
-        "dfl": (spread * positives.weights).sum(),
-    }
+    errors = {"box": 1 - complete_iou(predicted, truth)}
+    if head.kind == "dfl":
+        errors["dfl"] = _distribution_error(sides, wanted / strides)
+    else:
+        errors["l1"] = (sides[..., 0] * strides - wanted).abs().mean(-1) / batch.images.shape[-1]
+    return {term: (error * positives.weights).sum() for term, error in errors.items()}
+
+
+def _distribution_error(sides: Tensor, wanted: Tensor) -> Tensor:
+    """Distribution focal loss (Li et al., 2020), as a mean over the four sides."""
+    bins = torch.arange(sides.shape[-1], device=sides.device)
+    two_nearest_bins = (1 - (wanted.clamp(0, len(bins) - 1)[..., None] - bins).abs()).clamp(min=0)
+    return -(two_nearest_bins * sides.log_softmax(-1)).sum(-1).mean(-1)

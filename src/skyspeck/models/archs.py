@@ -1,28 +1,53 @@
-"""Architecture names, such as `yolov10s-wt-rfcbam`: a family, then modifications."""
+"""Architecture names, such as `yolov10s-wt-rfcbam`: a family and size, then modifications."""
 
 import difflib
+import itertools
+import re
 
 from skyspeck.core.errors import SkyspeckError
-from skyspeck.models.families import FAMILIES
+from skyspeck.models.families import FAMILIES, USUAL_SIZES
 from skyspeck.models.graph import Graph
-from skyspeck.models.modifications import MODIFICATIONS
+from skyspeck.models.modifications import CBI_FORMS, MODIFICATIONS
 
-WRS = ("wt", "rfcbam", "soep")
+BUNDLES = {"wrs": ("wt", "rfcbam", "soep"), "wrs-paper": ("wt", "rfcbam-paper", "soep")}
+CLASHES = {
+    **dict.fromkeys(
+        itertools.combinations(CBI_FORMS, 2), "each is a whole variant of CBi, so give one"
+    ),
+    ("cbi-v5", "wt"): "both replace the backbone's units",
+    ("rfcbam", "rfcbam-paper"): "they are two forms of the same downsampler",
+}
+WRS_ABLATION = ("wt", "rfcbam", "soep", "wt-rfcbam", "wrs", "wrs-paper")
+# Longest first, so that `cbi-v2` is not read as `cbi` and something unknown.
+SUFFIX = re.compile("|".join([*sorted([*MODIFICATIONS, *BUNDLES], key=len, reverse=True), "[^-]+"]))
 
 
 def listed_names() -> list[str]:
-    """Each family plain, with each modification alone, and as the WRS paper combines them."""
-    suffixes = ("", *(f"-{name}" for name in MODIFICATIONS), "-wt-rfcbam", "-wrs")
-    return [family + suffix for family in FAMILIES for suffix in suffixes]
+    """Each family plain and in each CBi form, and YOLOv10 with the WRS paper's changes."""
+    names = []
+    for family in USUAL_SIZES:
+        suffixes = (*CBI_FORMS, *(WRS_ABLATION if family.startswith("yolov10") else ()))
+        names += [family, *(f"{family}-{suffix}" for suffix in suffixes)]
+    return names
+
+
+def usual_spelling(name: str) -> str:
+    """Lower case, with the "v" that YOLOv5 to YOLOv10 have and later families lack."""
+    lower = name.strip().lower()
+    return re.sub(r"^yolov(?=11|12|26)", "yolo", re.sub(r"^yolo(?=\d)", "yolov", lower))
 
 
 def graph_for(name: str) -> Graph:
-    family, *suffixes = name.strip().lower().split("-")
-    edits = {edit for suffix in suffixes for edit in (WRS if suffix == "wrs" else [suffix])}
+    spelt = usual_spelling(name)
+    family, _, suffixes = spelt.partition("-")
+    edits = {edit for suffix in SUFFIX.findall(suffixes) for edit in BUNDLES.get(suffix, [suffix])}
     if family not in FAMILIES or not edits <= MODIFICATIONS.keys():
-        near = difflib.get_close_matches(name.lower(), listed_names(), n=1)
+        near = difflib.get_close_matches(spelt, listed_names(), n=1)
         hint = f"did you mean {near[0]}? " if near else ""
         raise SkyspeckError(f"unknown architecture {name!r}; {hint}`skyspeck archs` lists them")
+    for (first, second), reason in CLASHES.items():
+        if {first, second} <= edits:
+            raise SkyspeckError(f"architecture {name!r}: {first} and {second} clash: {reason}")
     graph = FAMILIES[family]()
     for edit, apply in MODIFICATIONS.items():
         if edit in edits:

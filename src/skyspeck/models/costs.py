@@ -2,18 +2,24 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import torch
 from torch import Tensor, nn
 
-from skyspeck.models.archs import graph_for, listed_names
+from skyspeck.core.card import Node
+from skyspeck.models.archs import graph_for, listed_names, usual_spelling
+from skyspeck.models.blocks import BLOCKS
 from skyspeck.models.blocks.context import Attention
 from skyspeck.models.blocks.omnikernel import OmniKernel
 from skyspeck.models.blocks.rfcbam import TAPS, RFCBAMConv
 from skyspeck.models.blocks.wavelet import WTConv
-from skyspeck.models.network import Network
+from skyspeck.models.graph import HEAD, Shape, joined, shapes
+from skyspeck.models.heads import Heads
 
 SIZE = 640
+PROBE = 128
+"""Every map's area scales with the input's, so a small input gives the count at full size."""
 
 
 @dataclass(frozen=True)
@@ -30,27 +36,49 @@ class Cost:
 
 def arch_costs(names: Sequence[str] = (), classes: int = 80) -> list[Cost]:
     """Of the named architectures, or of all the listed ones."""
-    return [_cost(name.strip().lower(), classes) for name in names or listed_names()]
+    return [_cost(name, classes) for name in names or listed_names()]
 
 
 def _cost(name: str, classes: int) -> Cost:
-    network = Network(graph_for(name), classes).eval()
-    # Every map's area scales with the input's, so a small probe gives the count at full size.
-    side = 2 * max(network.strides)
+    graph = graph_for(name)
+    known, parts = shapes(graph), []
+    for role, part in graph.items():
+        inputs = tuple(known[source] for source in part.inputs)
+        described = part.but(inputs=()).model_dump_json()
+        if role == HEAD:
+            parts.append(_node_cost(described, inputs, classes))
+        else:
+            parts.append(_node_cost(described, (joined(inputs),), None))
+    parameters, multiply_adds = map(sum, zip(*parts, strict=True))
+    return Cost(usual_spelling(name), parameters, round(2 * multiply_adds / 1e9, 2))
+
+
+@lru_cache(maxsize=4096)
+def _node_cost(described: str, inputs: tuple[Shape, ...], classes: int | None) -> tuple[int, float]:
+    """Parameters and multiply-adds. Only a head has `classes`.
+
+    Architectures share most of their nodes, so each is built once.
+    """
+    part = Node.model_validate_json(described)
+    maps = [torch.zeros(1, channels, *[PROBE // stride] * 2) for channels, stride in inputs]
+    block = (
+        Heads(part, inputs, classes)
+        if classes
+        else BLOCKS[part.block](inputs[0].channels, **part.args)
+    )
     counts: list[float] = []
 
     def count(module: nn.Module, _: object, output: object) -> None:
         if isinstance(output, Tensor) and output.ndim == 4:
             cells = output[0, 0].numel()
-            scaled = cells * (SIZE / side) ** 2 if cells > 1 else 1
+            scaled = cells * (SIZE / PROBE) ** 2 if cells > 1 else 1
             counts.append(scaled * _per_cell(module, scaled))
 
-    for module in network.modules():
+    for module in block.modules():
         module.register_forward_hook(count)
     with torch.inference_mode():
-        network(torch.zeros(1, 3, side, side))
-    parameters = sum(weight.numel() for weight in network.parameters())
-    return Cost(name, parameters, round(2 * sum(counts) / 1e9, 2))
+        block.eval()(maps if classes else maps[0])
+    return sum(weight.numel() for weight in block.parameters()), sum(counts)
 
 
 def _per_cell(module: nn.Module, cells: float) -> float:
@@ -65,5 +93,5 @@ def _per_cell(module: nn.Module, cells: float) -> float:
         case OmniKernel():
             return sum(weight.numel() for weight in module.kernels.parameters() if weight.ndim > 1)
         case Attention():
-            return cells * module.heads * sum(module.widths[1:])
+            return cells / module.areas * module.heads * sum(module.widths[1:])
     return 0

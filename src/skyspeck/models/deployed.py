@@ -23,4 +23,4 @@ class Deployed(nn.Module):
     def forward(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
         images = pixels.permute(0, 3, 1, 2).to(torch.float32) / 255
         outputs = self.network(images).heads[self.head]
-        return outputs.logits, distances(outputs.sides)
+        return outputs.score_logits(), distances(outputs.sides)

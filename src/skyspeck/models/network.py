@@ -10,7 +10,7 @@ from skyspeck.core.card import Head
 from skyspeck.models.blocks import BLOCKS
 from skyspeck.models.blocks.conv import Foldable
 from skyspeck.models.blocks.windows import Windowed
-from skyspeck.models.graph import HEAD, IMAGE, Graph
+from skyspeck.models.graph import HEAD, IMAGE, Graph, joined, shapes
 from skyspeck.models.heads import Heads
 from skyspeck.models.outputs import Outputs
 
@@ -26,29 +26,23 @@ class Network(nn.Module):
         super().__init__()
         self.graph = graph
         self.nodes = nn.ModuleDict()
-        channels, strides = {IMAGE: 3}, {IMAGE: 1}
+        self._shapes = known = shapes(graph)
         for name, node in graph.items():
-            if name == HEAD:
-                continue
-            inputs = sum(channels[source] for source in node.inputs)
-            stride = strides[node.inputs[0]]
-            self.nodes[name] = BLOCKS[node.block](inputs, **node.args)
-            channels[name] = node.args.get("channels", inputs)
-            strides[name] = (
-                stride // 2 if node.block == "upsample" else stride * node.args.get("stride", 1)
-            )
-        self.channels = tuple(channels[name] for name in graph[HEAD].inputs)
-        self.strides = tuple(strides[name] for name in graph[HEAD].inputs)
-        self.heads = Heads(self.channels, self.strides, classes)
+            if name != HEAD:
+                inputs = joined(known[source] for source in node.inputs)
+                self.nodes[name] = BLOCKS[node.block](inputs.channels, **node.args)
+        levels = [known[name] for name in graph[HEAD].inputs]
+        self.channels = tuple(level.channels for level in levels)
+        self.strides = tuple(level.stride for level in levels)
+        self.heads = Heads(graph[HEAD], levels, classes)
         self._last_reader = {source: name for name in graph for source in graph[name].inputs}
-        self._node_strides = strides
         self.set_window(window)
 
     def set_window(self, window: int | None) -> None:
         for name, block in self.nodes.items():
             for part in block.modules():
                 if isinstance(part, Windowed):
-                    part.window = window and max(window // self._node_strides[name], 1)
+                    part.window = window and max(window // self._shapes[name].stride, 1)
 
     def forward(self, images: Tensor) -> Outputs:
         maps = {IMAGE: images}

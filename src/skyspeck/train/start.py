@@ -16,10 +16,11 @@ from skyspeck.core.progress import log
 from skyspeck.core.sample import Sample
 from skyspeck.datasets import Dataset
 from skyspeck.distill.methods import DEFAULT_METHOD
-from skyspeck.models.archs import graph_for
+from skyspeck.models.archs import graph_for, usual_spelling
 from skyspeck.models.network import Network
 from skyspeck.models.transfer import transfer
 from skyspeck.models.weights import load_weights
+from skyspeck.train.anchors import with_anchors
 from skyspeck.train.recipe import Recipe, choose_recipe
 from skyspeck.train.sizing import choose_batch, choose_side, choose_view
 from skyspeck.train.state import Position, Run, RunState, load_state
@@ -53,12 +54,13 @@ def fresh_start(
     if source and not arch:
         arch, graph = source[1].arch, source[1].graph
     else:
-        arch = (arch or DEFAULT_ARCH).strip().lower()
+        arch = usual_spelling(arch or DEFAULT_ARCH)
         graph = dict(graph_for(arch))
 
+    view = choose_view(recipe, samples)
+    graph = with_anchors(graph, samples, view, source[1] if source else None, teacher)
     torch.manual_seed(recipe.seed)
     network = Network(graph, len(dataset.names))
-    view = choose_view(recipe, samples)
     side = choose_side(recipe, samples, view, max(network.strides))
     network.set_window(side)
     recipe = recipe.but(
@@ -102,7 +104,7 @@ def resumed_start(
     compared = {
         "classes": (card.classes, dataset.names),
         "number of images": (card.training["images"], len(samples)),
-        "arch": (card.arch, (arch or card.arch).strip().lower()),
+        "arch": (card.arch, usual_spelling(arch or card.arch)),
         "use of a teacher": (bool(state.teacher), bool(teacher or state.teacher)),
         **{
             name: (getattr(state.recipe, name), getattr(recipe, name))

@@ -1,4 +1,4 @@
-"""Blocks that end a backbone by giving each position a wide view."""
+"""Blocks that give each position a wide view: pyramid pooling and attention."""
 
 import torch
 from torch import Tensor, nn
@@ -11,34 +11,47 @@ from skyspeck.models.blocks.windows import Windowed
 class SPPF(Windowed):
     """Mixes a map with its maxima over 5, 9 and 13 cells, which is more than a small crop has."""
 
-    def __init__(self, inputs: int, channels: int) -> None:
+    def __init__(
+        self, inputs: int, channels: int, activate: bool = True, shortcut: bool = False
+    ) -> None:
         super().__init__()
-        self.entry = Conv(inputs, inputs // 2)
+        self.shortcut = shortcut
+        self.entry = Conv(inputs, inputs // 2, activate=activate)
         self.exit = Conv(inputs // 2 * 4, channels)
 
     def whole(self, x: Tensor) -> Tensor:
         pooled = [self.entry(x)]
         for _ in range(3):
             pooled.append(F.max_pool2d(pooled[-1], 5, 1, 2))
-        return self.exit(torch.cat(pooled, 1))
+        mixed = self.exit(torch.cat(pooled, 1))
+        return x + mixed if self.shortcut else mixed
 
 
 class Attention(Windowed):
-    """Self-attention over all positions, with keys half as wide as values."""
+    """Self-attention within each of `areas` equal runs of positions, taken row by row."""
 
-    def __init__(self, channels: int) -> None:
+    def __init__(
+        self,
+        channels: int,
+        head_width: int = 64,
+        key_share: float = 0.5,
+        kernel: int = 3,
+        areas: int = 1,
+    ) -> None:
         super().__init__()
-        self.heads = max(channels // 64, 1)
+        self.channels, self.areas = channels, areas
+        self.heads = max(channels // head_width, 1)
         values = channels // self.heads
-        self.widths = [values // 2, values // 2, values]
+        self.widths = [int(values * key_share)] * 2 + [values]
         self.project = Conv(channels, self.heads * sum(self.widths), activate=False)
-        self.position = depthwise(channels, 3, activate=False)
+        self.position = depthwise(channels, kernel, activate=False)
         self.exit = Conv(channels, channels, activate=False)
 
     def whole(self, x: Tensor) -> Tensor:
         _, channels, height, width = x.shape
         cells = self.project(x).permute(0, 2, 3, 1)
-        per_head = cells.reshape(-1, height * width, self.heads, sum(self.widths)).transpose(1, 2)
+        positions = height * width // self.areas
+        per_head = cells.reshape(-1, positions, self.heads, sum(self.widths)).transpose(1, 2)
         query, key, value = per_head.split(self.widths, 3)
         weights = (query * self.widths[0] ** -0.5 @ key.transpose(2, 3)).softmax(3)
 
@@ -48,18 +61,36 @@ class Attention(Windowed):
         return self.exit(as_map(weights @ value) + self.position(as_map(value)))
 
 
-class PSA(nn.Module):
-    """YOLOv10's partial self-attention: a transformer layer on half the channels."""
+class Transformer(nn.Module):
+    """Attention, then two 1x1 convolutions, each step with a shortcut."""
 
-    def __init__(self, inputs: int) -> None:
+    def __init__(self, attention: Attention, expansion: float = 2) -> None:
+        super().__init__()
+        width, hidden = attention.channels, int(attention.channels * expansion)
+        self.attention = attention
+        self.mix = nn.Sequential(Conv(width, hidden), Conv(hidden, width, activate=False))
+
+    def forward(self, x: Tensor) -> Tensor:
+        return _transform(x, self.attention, self.mix)
+
+
+class PSA(nn.Module):
+    """Partial self-attention: `repeats` transformer layers on half the channels."""
+
+    def __init__(self, inputs: int, repeats: int = 1) -> None:
         super().__init__()
         self.half_width = half = inputs // 2
         self.entry = Conv(inputs, 2 * half)
-        self.attention = Attention(half)
-        self.mix = nn.Sequential(Conv(half, 2 * half), Conv(2 * half, half, activate=False))
+        first, *later = (Transformer(Attention(half)) for _ in range(repeats))
+        self.attention, self.mix, self.later = first.attention, first.mix, nn.Sequential(*later)
         self.exit = Conv(2 * half, inputs)
 
     def forward(self, x: Tensor) -> Tensor:
         passed, attended = self.entry(x).split([self.half_width] * 2, 1)
-        attended = attended + self.attention(attended)
-        return self.exit(torch.cat([passed, attended + self.mix(attended)], 1))
+        attended = self.later(_transform(attended, self.attention, self.mix))
+        return self.exit(torch.cat([passed, attended], 1))
+
+
+def _transform(x: Tensor, attention: nn.Module, mix: nn.Module) -> Tensor:
+    x = x + attention(x)
+    return x + mix(x)

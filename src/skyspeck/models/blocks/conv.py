@@ -82,13 +82,39 @@ class SPDConv(Conv):
         super().__init__(inputs, channels, 3 * stride, stride, padding=stride)
 
 
-class TwoKernelDepthwise(Foldable):
-    """YOLOv10's large-kernel unit: 7x7 and 3x3 depthwise branches that fold into one."""
+class SmoothDown(Conv):
+    """YOLOv9's AConv: average each 2x2 patch, then convolve with a stride."""
 
-    def __init__(self, channels: int) -> None:
+    def __init__(self, inputs: int, channels: int, stride: int) -> None:
+        super().__init__(inputs, channels, 3, stride)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return super().forward(F.avg_pool2d(x, 2, 1))
+
+
+class SplitDown(nn.Module):
+    """YOLOv9's ADown: as `SmoothDown` on half the channels, and max pooling on the rest."""
+
+    def __init__(self, inputs: int, channels: int, stride: int) -> None:
         super().__init__()
-        self.large = depthwise(channels, 7, activate=False)
-        self.small = depthwise(channels, 3, activate=False)
+        self.widths, self.stride = [inputs // 2] * 2, stride
+        self.strided = Conv(inputs // 2, channels // 2, 3, stride)
+        self.pooled = Conv(inputs // 2, channels // 2)
+
+    def forward(self, x: Tensor) -> Tensor:
+        first, second = F.avg_pool2d(x, 2, 1).split(self.widths, 1)
+        second = F.max_pool2d(second, 3, self.stride, 1)
+        return torch.cat([self.strided(first), self.pooled(second)], 1)
+
+
+class TwoKernels(Foldable):
+    """A large and a small kernel side by side, which fold into one (YOLOv9 and YOLOv10)."""
+
+    def __init__(self, channels: int, large: int, small: int, groups: int = 1) -> None:
+        super().__init__()
+        self.margin = (large - small) // 2
+        self.large = Conv(channels, channels, large, groups=groups, activate=False)
+        self.small = Conv(channels, channels, small, groups=groups, activate=False)
 
     def forward(self, x: Tensor) -> Tensor:
         return F.silu(self.large(x) + self.small(x))
@@ -96,7 +122,7 @@ class TwoKernelDepthwise(Foldable):
     def folded(self) -> nn.Module:
         large, small = self.large.conv, self.small.conv
         assert large.bias is not None and small.bias is not None
-        large.weight += F.pad(small.weight, [2] * 4)
+        large.weight += F.pad(small.weight, [self.margin] * 4)
         large.bias += small.bias
         return nn.Sequential(large, nn.SiLU())
 
