@@ -28,6 +28,7 @@ from skyspeck.train.start import Start, fresh_start, resumed_start
 from skyspeck.train.state import Run
 from skyspeck.train.step import Learner
 from skyspeck.train.unlabelled import aim_crops, unlabelled_inputs, unlabelled_samples
+from skyspeck.train.validation import affordable_checks
 
 EXAMPLES = 12
 
@@ -88,7 +89,9 @@ def train_model(
     )
     feed = _feed(start, samples, footage, target)
     at = state.position
-    schedule = Schedule(recipe, feed.steps_per_epoch, began - at.seconds, at.progress)
+    inputs = (recipe.epochs or 0) * feed.steps_per_epoch * feed.inputs
+    checks = affordable_checks(inputs * feed.planner.side**2, val, card.view)
+    schedule = Schedule(recipe, feed.steps_per_epoch, began - at.seconds, at.progress, checks)
     Loop(run, state, card, learner, feed, schedule, val).go()
 
     network, card = load_weights(run.best)

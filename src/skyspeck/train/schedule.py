@@ -17,12 +17,17 @@ LONG_RUN = 3
 
 
 class Schedule:
-    """`began` is the `time.monotonic` at which the run would have begun, had it never stopped."""
+    """`began` is the `time.monotonic` at which the run would have begun, had it never stopped.
 
-    def __init__(self, recipe: Recipe, steps_per_epoch: int, began: float, progress: float) -> None:
+    `checks` is the most validations that a run of epochs can afford.
+    """
+
+    def __init__(
+        self, recipe: Recipe, steps_per_epoch: int, began: float, progress: float, checks: int = 1
+    ) -> None:
         self.recipe, self.steps_per_epoch, self.began = recipe, steps_per_epoch, began
         self.check_seconds = math.inf
-        self._checks = min(recipe.epochs or MOST_CHECKS, MOST_CHECKS)
+        self._checks = min(recipe.epochs or 1, checks, MOST_CHECKS)
         if recipe.minutes:
             budget = 60 * recipe.minutes
             self._checks = min(math.ceil(recipe.minutes / MINUTES_PER_CHECK), MOST_CHECKS)

@@ -15,6 +15,7 @@ AMPLE_MEDIAN, AMPLE_SMALL = 48, 24
 """Images are shrunk only while the median object and the smallest tenth stay above these sizes."""
 MAX_ENLARGEMENT = 2
 SMALLEST_CROP, LARGEST_CROP = 128, 512
+SMALLEST_BATCH = 12
 BATCH_PIXELS = {"cpu": 16 * 128**2, "cuda": 64 * 256**2}
 
 
@@ -41,4 +42,4 @@ def choose_side(recipe: Recipe, samples: Sequence[Sample], view: View, stride: i
 
 
 def choose_batch(recipe: Recipe, side: int, device: torch.device) -> int:
-    return recipe.batch or min(max(BATCH_PIXELS[device.type] // side**2, 8), 128)
+    return recipe.batch or min(max(BATCH_PIXELS[device.type] // side**2, SMALLEST_BATCH), 128)

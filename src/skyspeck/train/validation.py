@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 
 import torch
 
-from skyspeck.core.card import ModelCard
+from skyspeck.core.card import ModelCard, View
 from skyspeck.core.errors import SkyspeckError
 from skyspeck.core.progress import log
 from skyspeck.core.sample import Sample
@@ -16,6 +16,15 @@ from skyspeck.models.backend import TorchBackend
 from skyspeck.models.network import Network
 
 FEWEST_IMAGES = 8
+PIXELS_PER_TRAINED_PIXEL = 0.1
+"""A forward pass costs about a third of a step, so validating takes about 3% of a run."""
+FREE_PIXELS = 2 * 10**7
+
+
+def affordable_checks(trained_pixels: int, samples: Sequence[Sample], view: View) -> int:
+    """How often a run can score all of `samples`. No clock is read, so the run repeats exactly."""
+    once = sum(s.width * s.height * view.scale_for(s.width, s.height) ** 2 for s in samples)
+    return max(int(max(PIXELS_PER_TRAINED_PIXEL * trained_pixels, FREE_PIXELS) / once), 1)
 
 
 def validate(
