@@ -6,8 +6,8 @@ Both models must be trained on DATA, the student without a teacher. The student 
 while each term fits its own projection and blocks to it. On fresh batches, the script then takes
 each term's value and the length of its gradient on the student's weights.
 
-A value says little about how hard a term pulls: the adversarial one stays near ln 2 whatever
-happens. So the default weight makes a term's gradient SHARE of the detection loss's.
+A value says little about how hard a term pulls, since much of it can be beyond the student's
+reach. So the default weight makes a term's gradient SHARE of the detection loss's.
 """
 
 import argparse

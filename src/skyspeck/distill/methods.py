@@ -15,7 +15,11 @@ Method: TypeAlias = str | Mapping[str, float]
 
 
 class Entry(NamedTuple):
-    """A term, and its default weight for each kind of student."""
+    """A term, and its default weight for each kind of student.
+
+    Each weight gives the term a quarter of the detection loss's gradient, as measured by
+    `benchmarks/distill_weights.py`. An anchored head's detection loss is far smaller.
+    """
 
     build: type[Term]
     anchor_free: float
@@ -23,18 +27,18 @@ class Entry(NamedTuple):
 
 
 TERMS = {
-    "features": Entry(features.Features, 1.7, 0.5),
-    "masked_features": Entry(features.MaskedFeatures, 2.7, 0.5),
-    "attention": Entry(features.Attention, 1000, 1000),
-    "channel_wise": Entry(features.ChannelWise, 10, 10),
-    "focal_global": Entry(FocalGlobal, 1, 1),
-    "masked_generation": Entry(features.MaskedGeneration, 1, 1),
-    "adversarial": Entry(Adversarial, 0.1, 0.1),
-    "classes": Entry(responses.Classes, 0.22, 0.5),
-    "soft_classes": Entry(responses.SoftClasses, 0.5, 0.5),
-    "box_sides": Entry(responses.BoxSides, 1.3, 0.5),
-    "literal_classes": Entry(responses.LiteralClasses, 0.5, 0.5),
-    "literal_box_sides": Entry(responses.LiteralBoxSides, 0.5, 0.5),
+    "features": Entry(features.Features, 3.6, 0.1),
+    "masked_features": Entry(features.MaskedFeatures, 5, 0.11),
+    "attention": Entry(features.Attention, 480, 4.4),
+    "channel_wise": Entry(features.ChannelWise, 2.9, 0.1),
+    "focal_global": Entry(FocalGlobal, 0.054, 0.0068),
+    "masked_generation": Entry(features.MaskedGeneration, 0.64, 0.0085),
+    "adversarial": Entry(Adversarial, 0.67, 0.0084),
+    "classes": Entry(responses.Classes, 0.18, 0.0088),
+    "soft_classes": Entry(responses.SoftClasses, 0.12, 0.0081),
+    "box_sides": Entry(responses.BoxSides, 1.4, 0.034),
+    "literal_classes": Entry(responses.LiteralClasses, 1.6, 0.057),
+    "literal_box_sides": Entry(responses.LiteralBoxSides, 9.8, 0.1),
 }
 
 METHODS: dict[str, Method] = {
