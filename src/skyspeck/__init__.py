@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from skyspeck.datasets import Dataset as Dataset
     from skyspeck.datasets import open_dataset as open_dataset
     from skyspeck.datasets.synth import synthesize as synthesize
+    from skyspeck.export.importer import import_model as import_model
     from skyspeck.export.onnx import export_model as export_model
     from skyspeck.infer.detector import Detector as Detector
     from skyspeck.jobs.check import check_dataset as check_dataset
@@ -35,6 +36,7 @@ _HOMES = {
     "detect_files": "jobs.detect",
     "run_demo": "jobs.demo",
     "score_dataset": "jobs.evaluate",
+    "import_model": "export.importer",
     "export_model": "export.onnx",
     "arch_costs": "models.costs",
     "run_study": "studies.runner",

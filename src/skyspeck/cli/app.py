@@ -15,6 +15,7 @@ COMMANDS: tuple[str, ...] = (
     "train",
     "eval",
     "export",
+    "import",
     "archs",
     "check",
     "convert",

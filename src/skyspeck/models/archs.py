@@ -19,7 +19,8 @@ CLASHES = {
 }
 WRS_ABLATION = ("wt", "rfcbam", "soep", "wt-rfcbam", "wrs", "wrs-paper")
 # Longest first, so that `cbi-v2` is not read as `cbi` and something unknown.
-SUFFIX = re.compile("|".join([*sorted([*MODIFICATIONS, *BUNDLES], key=len, reverse=True), "[^-]+"]))
+_KNOWN = "|".join(sorted([*MODIFICATIONS, *BUNDLES], key=len, reverse=True))
+SUFFIX = re.compile(f"(?:{_KNOWN})(?=-|$)|[^-]+")
 
 
 def listed_names() -> list[str]:
