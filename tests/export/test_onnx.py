@@ -70,3 +70,9 @@ def test_an_export_that_differs_is_not_written(weights, tmp_path, monkeypatch):
     with pytest.raises(SkyspeckError, match="differ from PyTorch"):
         export_model(weights, tmp_path / "wrong.onnx")
     assert not list(tmp_path.iterdir())
+
+
+def test_half_storage_halves_the_file(weights, exported, tmp_path):
+    export_model(weights, out := tmp_path / "half.onnx", half=True)
+    onnx.checker.check_model(out)
+    assert out.stat().st_size < 0.55 * exported.stat().st_size

@@ -18,13 +18,15 @@ def command(
         Option(metavar="N|HxW", help="The long side to resize pictures to, or one fixed shape."),
     ] = None,
     head: HeadChoice = None,
+    half: Annotated[bool, Option("--half", help="Store the weights in float16.")] = False,
     overwrite: Overwrite = False,
 ) -> None:
     """Write a model as one ONNX file, checked against PyTorch."""
     require_torch("exporting")
     from skyspeck.export.onnx import export_model
 
-    error = export_model(weights, out, size=_parse_size(size), head=head, overwrite=overwrite)
+    shape = _parse_size(size)
+    error = export_model(weights, out, size=shape, head=head, half=half, overwrite=overwrite)
     print(f"Wrote {out}. Its outputs match PyTorch's to {error:.1g} of their range.")
 
 

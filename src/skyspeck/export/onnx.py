@@ -23,7 +23,7 @@ from skyspeck.models.outputs import distances
 from skyspeck.models.weights import load_weights
 
 OPSET = 17
-TOLERANCE = 2e-3
+TOLERANCE, HALF_TOLERANCE = 2e-3, 2e-2
 """The largest error allowed in an output, as a share of that output's largest value."""
 CHECK_SHAPE = (192, 320)
 FREE_AXES = {
@@ -39,30 +39,33 @@ def export_model(
     *,
     size: int | tuple[int, int] | None = None,
     head: Head | None = None,
+    half: bool = False,
     overwrite: bool = False,
 ) -> float:
     """Write `weights` to the ONNX file `out`, and return its relative error against PyTorch.
 
     `size` is the long side that pictures will be resized to, or a (height, width) that fixes the
-    input's shape.
+    input's shape. `half` halves the file by storing its filters in float16.
     """
     if Path(out).suffix.lower() != EXPORTED:
         raise SkyspeckError(f"{out}: the exported file's name must end in {EXPORTED}")
     network, card = load_weights(model_file(weights, WEIGHTS))
     card = card.but(head=head or card.head, view=_view_at(card, size))
-    return write_onnx(output_file(out, overwrite), network, card)
+    return write_onnx(output_file(out, overwrite), network, card, half)
 
 
-def write_onnx(path: Path, network: Network, card: ModelCard) -> float:
-    model = _trace(network, card)
+def write_onnx(path: Path, network: Network, card: ModelCard, half: bool = False) -> float:
+    model, limit = _trace(network, card), HALF_TOLERANCE if half else TOLERANCE
+    if half:
+        _store_in_half(model.graph)
     onnx.helper.set_model_props(model, {CARD_KEY: card.model_dump_json()})
     with replacing(path) as scratch:
         scratch.write_bytes(model.SerializeToString())
         error = _error_against_torch(scratch, network, card)
-        if not error <= TOLERANCE:
+        if not error <= limit:
             raise SkyspeckError(
                 f"{path}: not written, as its outputs differ from PyTorch's by {error:.2g} of "
-                f"their range (the limit is {TOLERANCE})"
+                f"their range (the limit is {limit})"
             )
     return error
 
@@ -100,6 +103,16 @@ def _trace(network: Network, card: ModelCard) -> onnx.ModelProto:
             dynamo=False,
         )
     return onnx.load_from_string(file.getvalue())
+
+
+def _store_in_half(graph: onnx.GraphProto) -> None:
+    """Each filter is cast back to float32, which runtimes do once, as they load the file."""
+    for stored in graph.initializer:
+        if stored.data_type == onnx.TensorProto.FLOAT and len(stored.dims) == 4:
+            name, halved = stored.name, onnx.numpy_helper.to_array(stored).astype(np.float16)
+            stored.CopyFrom(onnx.numpy_helper.from_array(halved, f"{name}.half"))
+            cast = onnx.helper.make_node("Cast", [stored.name], [name], to=onnx.TensorProto.FLOAT)
+            graph.node.insert(0, cast)
 
 
 def _error_against_torch(path: Path, network: Network, card: ModelCard) -> float:

@@ -29,8 +29,11 @@ def read_tensors(path: Path) -> tuple[dict[str, Tensor], dict[str, str]]:
         raise SkyspeckError(f"{path}: is truncated, or not a safetensors file ({error})") from error
 
 
-def save_weights(path: Path, network: Network, card: ModelCard) -> None:
-    write_tensors(path, network.state_dict(), {CARD_KEY: card.model_dump_json()})
+def save_weights(path: Path, network: Network, card: ModelCard, half: bool = False) -> None:
+    """`half` stores the filters in float16. They are float32 again when loaded."""
+    state = network.state_dict().items()
+    tensors = {name: value.half() if half and value.ndim == 4 else value for name, value in state}
+    write_tensors(path, tensors, {CARD_KEY: card.model_dump_json()})
 
 
 def load_weights(path: Path) -> tuple[Network, ModelCard]:

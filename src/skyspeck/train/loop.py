@@ -18,14 +18,12 @@ from skyspeck.train.journal import Journal
 from skyspeck.train.schedule import Schedule
 from skyspeck.train.state import Run, RunState, save_state
 from skyspeck.train.step import Learner
-from skyspeck.train.validation import validate
+from skyspeck.train.validation import validate, with_scores
 
 SAVE_SECONDS = 30
 """The least time between saves at the ends of epochs."""
 LONGEST_UNSAVED_SECONDS = 120
 MOST_BAD_STEPS = 10
-LOWEST_THRESHOLD = 0.05
-"""A barely trained model's best F1 can lie where every anchor passes."""
 
 
 @dataclass
@@ -95,18 +93,11 @@ class Loop:
         limits = at.checked_images, self.schedule.check_seconds
         scores = validate(average, self.card, self.val, self.feed.device, *limits, keep_logging)
         at.checked_images, at.seconds = scores.best.images, self.schedule.seconds
-        figures = {"AP": scores.ap, "AP50": scores.ap50, "P": scores.precision, "R": scores.recall}
-        figures = {name: round(value, 2) for name, value in figures.items()}
+        self.card = with_scores(self.card, scores)
+        figures = {name: self.card.scores[name] for name in ("AP", "AP50", "P", "R")}
         journal.write(at, scores=figures)
         summary = "  ".join(f"{name} {value:.1f}" for name, value in figures.items())
-        log.info(
-            f"{at.progress:4.0%}  {summary}  on {at.checked_images} of {len(self.val)} val images"
-        )
-        rules = {"protocol": scores.protocol.name, "max_detections": scores.protocol.cap}
-        self.card = self.card.but(
-            threshold=round(max(scores.threshold, LOWEST_THRESHOLD), 3),
-            scores=figures | rules | {"images": at.checked_images, "step": at.step},
-        )
+        log.info(f"{at.progress:4.0%}  {summary}  on {at.checked_images} of {len(self.val)} images")
         if scores.ap >= at.best_ap:
             at.best_ap = scores.ap
             save_weights(self.run.best, average, self._stamped())

@@ -19,6 +19,8 @@ FEWEST_IMAGES = 8
 PIXELS_PER_TRAINED_PIXEL = 0.1
 """A forward pass costs about a third of a step, so validating takes about 3% of a run."""
 FREE_PIXELS = 2 * 10**7
+LOWEST_THRESHOLD = 0.05
+"""A barely trained model's best F1 can lie where every anchor passes."""
 
 
 def affordable_checks(trained_pixels: int, samples: Sequence[Sample], view: View) -> int:
@@ -57,3 +59,14 @@ def validate(
     if not scored:
         raise SkyspeckError("none of the validation images could be read")
     return score(scored, found, card.classes)
+
+
+def with_scores(card: ModelCard, scores: Scores) -> ModelCard:
+    """The card with these scores, and their best-F1 threshold as its default."""
+    figures = {"AP": scores.ap, "AP50": scores.ap50, "P": scores.precision, "R": scores.recall}
+    rules = {"protocol": scores.protocol.name, "max_detections": scores.protocol.cap}
+    rounded = {name: round(value, 2) for name, value in figures.items()}
+    return card.but(
+        threshold=round(max(scores.threshold, LOWEST_THRESHOLD), 3),
+        scores=rounded | rules | {"images": scores.best.images},
+    )
