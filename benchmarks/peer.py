@@ -70,6 +70,6 @@ def detect(model: str, source: str, height: str, width: str, batch: str, passes:
 
 
 if __name__ == "__main__":
-    # Importing OpenVINO's converter sends telemetry unless this is set.
-    os.environ["CI"] = "true"
+    # Importing OpenVINO's converter sends telemetry unless this import fails.
+    sys.modules["openvino_telemetry"] = None
     {"train": train, "export": export, "detect": detect}[sys.argv[1]](*sys.argv[2:])

@@ -47,8 +47,8 @@ class View(Settings):
 
     size: PositiveInt | None
     """The long side that pictures are resized to, within the two limits. None: fit `shape`."""
-    min_scale: float = Field(0, ge=0)
-    max_scale: float | None = Field(None, gt=0)
+    min_scale: float = Field(default=0, ge=0)
+    max_scale: float | None = Field(default=None, gt=0)
     tile: PositiveInt | None = 2048
     """A resized picture with a longer side is cut into tiles."""
     shape: tuple[PositiveInt, PositiveInt] | None = None
@@ -75,8 +75,8 @@ class ModelCard(Settings):
     """The side of the training inputs. Blocks that see their whole input run on such windows."""
     view: View
     head: Head = "nms"
-    nms_iou: float = Field(0.6, gt=0, le=1)
-    threshold: float = Field(0.25, ge=0, le=1)
+    nms_iou: float = Field(default=0.6, gt=0, le=1)
+    threshold: float = Field(default=0.25, ge=0, le=1)
     """The default confidence: the one with the best F1 on the validation split."""
     terms: str = ""
     """Credit and licence terms of the training data and of any weights that it started from."""

@@ -18,7 +18,7 @@ class Augmentation(Settings):
     """The chance that a crop is cut anywhere, rather than around an object."""
     balance: Share = 0.5
     """At 0 every object is as likely to get a crop; at 1 every class is."""
-    scale: float = Field(0.3, ge=0, lt=1)
+    scale: float = Field(default=0.3, ge=0, lt=1)
     shift: Share = 0.1
     """Of whole images only: crops are placed at random anyway."""
     hue: Share = 0.015

@@ -52,8 +52,8 @@ class ImageCache:
         self.readable = np.concatenate(
             [flags.astype(bool), np.ones(len(samples) - self.held, bool)]
         )
-        for index in np.flatnonzero(~self.readable):
-            self[index]
+        for index in np.flatnonzero(~self.readable).tolist():
+            self[index]  # Fails again, and names the file and the cause.
         if not self.complete:
             log.warning(
                 f"The image cache holds {self.held} of {len(samples)} images. The others are "

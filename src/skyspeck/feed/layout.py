@@ -60,7 +60,7 @@ class Planner:
         self.usable = np.flatnonzero(usable)
         self.sizes = np.array([(sample.width, sample.height) for sample in samples])
         self.view_scales = np.array([view.scale_for(*size) for size in self.sizes.tolist()])
-        kept = [samples[index] for index in self.usable]
+        kept = [samples[index] for index in self.usable.tolist()]
         self.boxes = np.concatenate([sample.boxes for sample in kept])
         self.box_images = np.repeat(self.usable, [len(sample.boxes) for sample in kept])
         classes = np.concatenate([sample.classes for sample in kept])

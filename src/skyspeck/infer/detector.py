@@ -134,7 +134,7 @@ class Detector:
             cv2.BORDER_CONSTANT,
             value=[PADDING] * 3,
         )
-        logits, distances = self._backend(padded[None], many)
+        logits, distances = self._backend(np.asarray(padded, np.uint8)[None], many)
         anchors = anchor_table(tall, wide, self.card.strides)
         finds = decode(logits[0], distances[0], anchors, self.conf)
         if self.card.head == "nms":

@@ -4,7 +4,7 @@ import sys
 import threading
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import Any, TypeAlias
 
 from skyspeck.core.arrays import Floats, Pixels
 from skyspeck.core.card import CARD_KEY, ModelCard
@@ -12,6 +12,11 @@ from skyspeck.core.errors import SkyspeckError
 
 CONVERTER = "openvino.tools.ovc"
 MAX_FIXED_SHAPES = 6
+"""Compiling for one shape takes half a second and saves a sixth of each run. Past this many, a
+model that takes any shape serves the rest."""
+
+Variant: TypeAlias = tuple[tuple[int, ...] | None, bool]
+"""An input shape, or None for any, and whether several threads call at once."""
 
 
 def import_openvino() -> ModuleType:
@@ -40,18 +45,18 @@ class OpenVinoBackend:
         key = ["framework", CARD_KEY]
         stored = self._model.get_rt_info(key).astype(str) if self._model.has_rt_info(key) else None
         self.card = ModelCard.from_stored(stored, path)
-        self._compiled: dict[tuple[tuple[int, ...] | None, bool], Any] = {}
+        self._compiled: dict[Variant, Any] = {}
         self._compiling = threading.Lock()
         self._requests = threading.local()
 
     def __call__(self, pixels: Pixels, many: bool) -> tuple[Floats, Floats]:
-        key = (pixels.shape, many)
+        key: Variant = (pixels.shape, many)
         with self._compiling:
             if key not in self._compiled and len(self._compiled) >= MAX_FIXED_SHAPES:
                 key = (None, many)
             if key not in self._compiled:
                 self._compiled[key] = self._compile(*key)
-        requests = vars(self._requests)
+        requests = vars(self._requests).setdefault("by_variant", {})
         if key not in requests:
             requests[key] = self._compiled[key].create_infer_request()
         outputs = requests[key].infer([pixels], share_inputs=True)

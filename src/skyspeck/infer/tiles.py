@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from skyspeck.core.arrays import Boxes, Ints
+from skyspeck.core.arrays import Boxes, Ints, Mask
 from skyspeck.core.boxes import intersections, ious
 from skyspeck.infer.decode import Finds
 
@@ -43,7 +43,7 @@ def join_tiles(tiles: Ints, per_tile: Sequence[Finds]) -> Finds:
     finds = Finds(*map(np.concatenate, zip(*per_tile, strict=True)))
     starts = np.cumsum([0, *(len(part.scores) for part in per_tile)])
     own_tiles = np.repeat(tiles, np.diff(starts), 0)
-    whole = ~_cut_sides(finds.boxes, own_tiles, tiles).any(1)
+    whole = _cut_sides(finds.boxes, own_tiles, tiles).sum(1) == 0
 
     groups: dict[int, list[int]] = {}
     for first, second in zip(*np.nonzero(np.triu(intersections(tiles, tiles), 1)), strict=True):  # type: ignore[arg-type]
@@ -65,7 +65,7 @@ def join_tiles(tiles: Ints, per_tile: Sequence[Finds]) -> Finds:
     return finds.take(keep)
 
 
-def _cut_sides(boxes: Boxes, own: Ints, tiles: Ints) -> np.ndarray:
+def _cut_sides(boxes: Boxes, own: Ints, tiles: Ints) -> Mask:
     """(n, 4): which sides touch an edge of their tile that is not the picture's edge."""
     inner = own != [0, 0, *tiles[-1, 2:]]
     return inner & ((boxes - own) * [1, 1, -1, -1] < EDGE)

@@ -36,7 +36,7 @@ class Journal:
             refresh_per_second=2,
             speed_estimate_period=120,
         )
-        self._task = self._bar.add_task("", total=1, completed=start.progress)
+        self._task = self._bar.add_task("", total=1)
         _forget_after(path, start.step)
 
     def __enter__(self) -> Self:

@@ -17,18 +17,18 @@ Side = Annotated[int, Field(ge=32, le=8192)]
 class Recipe(Settings):
     """The defaults are the default recipe. A size left as None is chosen from the data."""
 
-    epochs: int | None = Field(None, ge=1)
-    minutes: float | None = Field(None, gt=0)
+    epochs: int | None = Field(default=None, ge=1)
+    minutes: float | None = Field(default=None, gt=0)
     size: Side | None = None
     crop: Side | None = None
-    batch: int | None = Field(None, ge=1, le=4096)
-    seed: int = Field(0, ge=0, lt=2**32)
+    batch: int | None = Field(default=None, ge=1, le=4096)
+    seed: int = Field(default=0, ge=0, lt=2**32)
     augmentation: Augmentation = Augmentation()
-    last_epochs_without_mosaic: int = Field(0, ge=0)
+    last_epochs_without_mosaic: int = Field(default=0, ge=0)
 
     optimiser: Literal["muon", "sgd"] = "muon"
-    lr: float = Field(0.004, gt=0)
-    momentum: float = Field(0.9, gt=0, lt=1)
+    lr: float = Field(default=0.004, gt=0)
+    momentum: float = Field(default=0.9, gt=0, lt=1)
     weight_decay: NonNegativeFloat = 0.05
     warm_up: Share = 0.03
     hold: Share = 0.3

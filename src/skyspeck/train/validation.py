@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 import torch
 
 from skyspeck.core.card import ModelCard, View
+from skyspeck.core.detections import Detections
 from skyspeck.core.errors import SkyspeckError
 from skyspeck.core.progress import log
 from skyspeck.core.sample import Sample
@@ -45,7 +46,8 @@ def validate(
     shuffled.insert(0, shuffled.pop(first))
     backend = TorchBackend(network, card, device)
     detector = Detector(backend, conf=EVAL_CONF, max_detections=detection_cap(samples))
-    deadline, scored, found = time.monotonic() + seconds, [], []
+    deadline, scored = time.monotonic() + seconds, []
+    found: list[Detections] = []
     for sample in shuffled:
         between_images()
         late = len(found) >= FEWEST_IMAGES and time.monotonic() > deadline
