@@ -45,7 +45,7 @@ def test_a_study_from_end_to_end(cli, tiny_data, perfect_results, tmp_path, monk
     assert student["params"]["mean"] == teacher["params"]["mean"] == pytest.approx(1.77, abs=0.01)
     assert student["ms on again"]["mean"] > 0
     assert len(list((tmp_path / "out").rglob("best.onnx"))) == 2
-    assert "1 epochs" in (tmp_path / "out" / "pair.md").read_text(encoding="utf-8")
+    assert "1 epoch from scratch" in (tmp_path / "out" / "pair.md").read_text(encoding="utf-8")
 
     assert "pass --resume" in cli(*command).err
     assert "cannot resume with epochs 2" in cli(*command, "--resume", "--epochs", 2).err

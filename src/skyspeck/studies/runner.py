@@ -132,21 +132,27 @@ def _lines(study: Study, results: Sequence[tuple[str, Path]], examiner: Examiner
     return list(lines.values())
 
 
+def _short(data: Path) -> str:
+    """Most data sets call their file data.yaml, so its folder is named too."""
+    return "/".join(data.resolve().parts[-2 if data.is_file() else -1 :])
+
+
 def _conditions(dataset: Dataset, recipe: Recipe, seeds: int, examiner: Examiner) -> list[str]:
     device = choose_device(examiner.device)
     hardware = f"OpenVINO on {usable_cores()} {platform.machine()} CPU cores"
     if device.type == "cuda":
         hardware = f"PyTorch on {torch.cuda.get_device_name(device)}"
-    budget = f"{recipe.epochs} epochs" if recipe.epochs else f"{recipe.minutes:g} minutes"
+    length, unit = (recipe.epochs, "epoch") if recipe.epochs else (recipe.minutes, "minute")
+    budget = f"{length:g} {unit}{'' if length == 1 else 's'}"
     inputs = "crops" if recipe.augmentation.crops else "whole images"
     settings = [f"size {recipe.size or 'from the data'}", f"batch {recipe.batch or 'automatic'}"]
     return [
-        f"Data: {dataset.path.resolve().name}, {examiner.split} split, scored by the "
+        f"Data: {_short(dataset.path)}, {examiner.split} split, scored by the "
         f"{examiner.protocol} protocol, in percent. P and R are at the best F1.",
         f"Each run: {budget} from scratch with {recipe.optimiser} on {inputs}, "
         f"{', '.join(settings)}. Seeds: {', '.join(map(str, range(seeds)))}.",
         *(
-            f"{name}: {path.resolve().name}, {split} split."
+            f"{name}: {_short(path)}, {split} split."
             for name, (path, split) in examiner.tests.items()
         ),
         "Parameters and GFLOPs (at 640x640) are of the training model, with every head.",

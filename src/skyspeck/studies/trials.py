@@ -74,7 +74,7 @@ class Trials:
         if self.finished(row, seed):
             return self.run_of(row, seed)
         teacher = row.teacher and self.train(Row(label="teacher", arch=row.teacher), seed).best
-        return train_model(
+        run = train_model(
             self.data,
             row.arch,
             self.run_of(row, seed).folder,
@@ -86,6 +86,9 @@ class Trials:
             resume=True,
             overwrite=True,
         )
+        # It is most of the folder's size, and a finished trial never resumes.
+        run.state.unlink(missing_ok=True)
+        return run
 
 
 def _check_conditions(folder: Path, now: dict[str, Any]) -> None:
