@@ -2,7 +2,7 @@
 
 import json
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 from typer import Exit, Option
 
@@ -22,10 +22,7 @@ def command(
     split: Annotated[
         str | None, Option(help="train, val or test. Default: val, or else test.")
     ] = None,
-    protocol: Annotated[
-        Literal["coco", "visdrone", "uavdt"],
-        Option(case_sensitive=False, help="Whose rules to score by."),
-    ] = "coco",
+    protocol: options.Protocol = "coco",
     out: Annotated[
         Path | None, Option(help="Write report.html and scores.json to this folder.")
     ] = None,

@@ -26,6 +26,11 @@ Tile = Annotated[
 Device = Annotated[
     str | None, Option(help="cpu, cuda or cuda:N. Default: a GPU for .safetensors files, if any.")
 ]
+TrainingDevice = Annotated[str | None, Option(help="cpu, cuda or cuda:N. Default: a GPU, if any.")]
+Protocol = Annotated[
+    Literal["coco", "visdrone", "uavdt"],
+    Option(case_sensitive=False, help="Whose rules to score by."),
+]
 HeadChoice = Annotated[
     Literal["nms", "nms-free"] | None,
     Option(help="Which of a model's heads to run. Default: the one in its card."),

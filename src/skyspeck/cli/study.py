@@ -2,7 +2,7 @@
 
 import json
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 from typer import Argument, Exit, Option
 
@@ -33,13 +33,8 @@ def command(
         Option(metavar="NAME=DATA", help="A further data set to score on. May be repeated."),
     ] = None,
     split: Annotated[str, Option(help="The split of DATA to score.")] = "val",
-    protocol: Annotated[
-        Literal["coco", "visdrone", "uavdt"],
-        Option(case_sensitive=False, help="Whose rules to score by."),
-    ] = "coco",
-    device: Annotated[
-        str | None, Option(help="cpu, cuda or cuda:N. Default: a GPU, if any.")
-    ] = None,
+    protocol: options.Protocol = "coco",
+    device: options.TrainingDevice = None,
     resume: Annotated[bool, Option("--resume", help="Go on with the runs in --out.")] = False,
     as_json: options.AsJson = False,
     overwrite: options.Overwrite = False,

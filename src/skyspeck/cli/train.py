@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Option
 
-from skyspeck.cli.options import Data, OutFolder, Overwrite
+from skyspeck.cli.options import Data, OutFolder, Overwrite, TrainingDevice
 from skyspeck.core.errors import require_torch
 
 
@@ -38,9 +38,7 @@ def command(
         Option(help="Images or videos that the teacher alone supervises. May be repeated."),
     ] = None,
     seed: Annotated[int | None, Option(help="Default: 0.")] = None,
-    device: Annotated[
-        str | None, Option(help="cpu, cuda or cuda:N. Default: a GPU, if any.")
-    ] = None,
+    device: TrainingDevice = None,
     resume: Annotated[bool, Option("--resume", help="Go on with the run in --out.")] = False,
     overwrite: Overwrite = False,
 ) -> None:

@@ -162,7 +162,7 @@ def read_yaml(path: Path) -> dict[str, Any]:
     except (yaml.YAMLError, RecursionError) as error:
         raise SkyspeckError(f"{path}: is not valid YAML") from error
     if not isinstance(content, dict):
-        raise SkyspeckError(f"{path}: does not describe a data set; it needs `key: value` lines")
+        raise SkyspeckError(f"{path}: holds no settings; it needs `key: value` lines")
     return {key: value for key, value in content.items() if value not in ("", "~", "null")}
 
 

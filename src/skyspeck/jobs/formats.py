@@ -42,7 +42,7 @@ def _json_lines(folder: Path, names: Sequence[str]) -> Iterator[Write]:
         yield write
 
 
-def _as_text(cell: str) -> str:
+def spreadsheet_text(cell: str) -> str:
     return f"'{cell}" if NOT_TEXT.match(cell) else cell
 
 
@@ -50,9 +50,15 @@ def _as_text(cell: str) -> str:
 def _csv(folder: Path, names: Sequence[str]) -> Iterator[Write]:
     def write(found: Detections, name: str) -> None:
         line = found.to_json()
-        picture = [_as_text(line["source"]), found.frame, found.time, found.width, found.height]
+        picture = [
+            spreadsheet_text(line["source"]),
+            found.frame,
+            found.time,
+            found.width,
+            found.height,
+        ]
         table.writerows(
-            [*picture, _as_text(each["label"]), each["score"], *each["box"]]
+            [*picture, spreadsheet_text(each["label"]), each["score"], *each["box"]]
             for each in line["detections"]
         )
 

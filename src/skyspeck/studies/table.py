@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from skyspeck.core.files import replacing
-from skyspeck.jobs.formats import _as_text
+from skyspeck.jobs.formats import spreadsheet_text
 from skyspeck.studies.definition import Row, Study
 from skyspeck.studies.measures import Figures
 
@@ -127,10 +127,10 @@ class Table:
     def _csv_rows(self) -> Iterator[list[Any]]:
         columns = self.columns()
         parts = [f"{column}{part}" for column in columns for part in ("", " sd", " paper")]
-        yield ["model", "arch", "teacher", "runs", *map(_as_text, parts)]
+        yield ["model", "arch", "teacher", "runs", *map(spreadsheet_text, parts)]
         for line in self.lines:
             row = line.row
-            names = (_as_text(name or "") for name in (row.label, row.arch, row.teacher))
+            names = (spreadsheet_text(name or "") for name in (row.label, row.arch, row.teacher))
             values = (value for column in columns for value in line.cell(column))
             yield [*names, len(line.runs), *(None if v is None else round(v, 3) for v in values)]
 
