@@ -16,17 +16,17 @@ CLASSES = 3
 BOXES = [[10, 12, 24, 30], [70.5, 20, 131, 101], [150, 70, 191, 93], [1, 100, 9, 111]]
 
 
-def enliven(model):
+def enliven(model, images):
     """Uneven BatchNorm gains, and statistics that keep the signal alive down to the head."""
     for name, weight in model.named_parameters():
         if name.endswith(("bn.weight", "gamma")):
             weight.uniform_(0.3, 0.9)
         elif name.endswith("bn.bias"):
-            weight.normal_(0, 0.3)
+            weight.normal_(0.7, 0.3)
     for module in model.modules():
         if isinstance(module, torch.nn.BatchNorm2d):
             module.momentum = 1
-    model.train()(torch.rand(4, 3, 128, 128))
+    model.train()(torch.cat([images, torch.rand_like(images)]))
     model.names = {number: f"kind {number}" for number in range(CLASSES)}
     return model.half().float().eval()
 
@@ -35,7 +35,7 @@ def anchor_free(arch, images):
     from ultralytics.nn.tasks import DetectionModel
 
     described = re.sub("(.)6$", r"\1-p6", arch.removesuffix("-fused").removesuffix("u"))
-    model = enliven(DetectionModel(f"{described}.yaml", nc=CLASSES, verbose=False))
+    model = enliven(DetectionModel(f"{described}.yaml", nc=CLASSES, verbose=False), images)
     if arch.endswith("-fused"):
         model.fuse(verbose=False).half().float()
     raw = model(images)[1]
@@ -55,11 +55,15 @@ def anchored(arch, images):
     from yolov5.utils.loss import ComputeLoss
 
     described = next(Path(yolov5.__file__).parent.rglob(f"{arch}.yaml"))
-    model = enliven(DetectionModel(str(described), nc=CLASSES))
+    model = enliven(DetectionModel(str(described), nc=CLASSES), images)
     decoded, raw = model(images)
-    levels = decoded.split([level[0, ..., 0].numel() for level in raw], 1)
-    by_cell = [level.unflatten(1, (3, -1)).transpose(1, 2).flatten(1, 2) for level in levels]
+    counts = [level[0, ..., 0].numel() for level in raw]
 
+    def by_cell(levels):
+        by_anchor = (level.reshape(1, 3, -1, 5 + CLASSES) for level in levels)
+        return torch.cat([level.transpose(1, 2).flatten(1, 2) for level in by_anchor], 1)
+
+    outputs = {"decoded": by_cell(decoded.split(counts, 1)), "raw": by_cell(raw)}
     model.hyp = dict.fromkeys(("box", "obj", "cls", "cls_pw", "obj_pw"), 1)
     model.hyp |= {"fl_gamma": 0, "anchor_t": 4}
     boxes, size = torch.tensor(BOXES), torch.tensor(images.shape[:1:-1])
@@ -68,7 +72,7 @@ def anchored(arch, images):
     loss = ComputeLoss(model)
     loss.sort_obj_iou = True
     losses = loss(raw, torch.cat([0 * classes, classes, *shapes], 1))[1]
-    return model, {"decoded": torch.cat(by_cell, 1), "truth": boxes, "losses": losses}
+    return model, {**outputs, "truth": boxes, "losses": losses}
 
 
 @torch.no_grad()

@@ -64,10 +64,10 @@ def assert_same_outputs(ours, theirs, tolerance=1e-4):
         torch.testing.assert_close(a, b, atol=tolerance, rtol=0)
 
     if "decoded" in theirs:
-        centres, sides, objectness, classes = theirs["decoded"].split([2, 2, 1, 3], 2)
+        centres, sides = theirs["decoded"][..., :4].split(2, 2)
         close(ours.boxes("nms"), torch.cat([centres - sides / 2, centres + sides / 2], 2), 1e-2)
-        close(ours.heads["nms"].objectness, objectness[..., 0].logit())
-        close(ours.heads["nms"].logits, classes.logit())
+        close(ours.heads["nms"].objectness, theirs["raw"][..., 4])
+        close(ours.heads["nms"].logits, theirs["raw"][..., 5:])
         return
     assert len(theirs) == 1 + 2 * len(ours.heads)
     for name, head in ours.heads.items():

@@ -55,6 +55,9 @@ def settle(network, images):
     for module in network.modules():
         if isinstance(module, torch.nn.BatchNorm2d):
             module.momentum = 1
+            # Where SiLU bends most, a deep random network is chaotic, and blows up rounding errors.
+            module.weight *= 0.5
+            module.bias += 1
     network.train()(images)
     return network.eval()
 
@@ -75,9 +78,6 @@ def test_trains_a_step_and_exports(arch, tmp_path, monkeypatch):
     pixels = np.random.default_rng(0).integers(0, 256, (2, *SHAPE, 3), np.uint8)
     images = torch.tensor(pixels).permute(0, 3, 1, 2) / 255
     with torch.no_grad():
-        # At full gain a random network is chaotic, and blows rounding errors up.
-        for name, weight in network.named_parameters():
-            weight *= 0.5 if name.endswith("norm.weight") else 1
         head = settle(network, images)(images).heads["nms"]
     expected = head.score_logits(), distances(head.sides)
     assert expected[0][:, : 16 * 24].std(1).min() > 0.02
@@ -102,7 +102,7 @@ def test_trains_a_step_and_exports(arch, tmp_path, monkeypatch):
         OpenVinoBackend(path, exact=True)(pixels, many=False),
         onnxruntime.InferenceSession(path, options).run(None, {"images": pixels}),
     ):
-        torch.testing.assert_close(tuple(map(torch.tensor, got)), expected, atol=2e-3, rtol=0)
+        torch.testing.assert_close(tuple(map(torch.tensor, got)), expected, atol=1e-3, rtol=0)
     path.unlink()
 
 
