@@ -102,7 +102,8 @@ def train_model(
 
 def _new_run(out: str | Path | None, resume: bool, overwrite: bool) -> Run:
     """Resuming restarts a run that was killed before its first checkpoint."""
-    stillborn = resume and out is not None and not any(Path(out).glob("best.*"))
+    begun = Run(Path(out)) if resume and out else None
+    stillborn = begun is not None and begun.recipe.exists() and not begun.best.exists()
     run = Run(output_folder(out, "train", overwrite or stillborn))
     # Weights of the earlier run must not pass for this one's, should this one stop early.
     for file in (run.state, run.best, run.last, run.onnx):
