@@ -14,7 +14,6 @@ import numpy as np
 from skyspeck.core.boxes import to_xywh
 from skyspeck.core.detections import Detections
 from skyspeck.core.errors import SkyspeckError
-from skyspeck.datasets.writers import yolo_text
 from skyspeck.jobs.folder import CSV, JSON_LINES, make_subfolder
 
 Write: TypeAlias = Callable[[Detections, str], object]
@@ -82,6 +81,8 @@ def _write_rows(folder: Path, name: str, rows: Iterable[str]) -> None:
 
 @contextmanager
 def _yolo(folder: Path, names: Sequence[str]) -> Iterator[Write]:
+    from skyspeck.datasets.writers import yolo_text
+
     def write(found: Detections, name: str) -> None:
         text = yolo_text(found.boxes, found.classes, found.width, found.height, found.scores)
         rows = text.splitlines()
