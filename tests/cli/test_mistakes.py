@@ -35,6 +35,7 @@ def folder(tiny_data, tiny_run, tmp_path, monkeypatch):
     [
         ("detect gone.jpg", "gone.jpg"),
         ("detect a.jpg --model arial", "unknown model 'arial'"),
+        ("detect a.jpg --model best.pt", "skyspeck import"),
         ("detect a.jpg --model gone.onnx", "gone.onnx: no such file"),
         ("detect a.jpg --model cut.onnx", "cut.onnx: is truncated"),
         ("detect a.jpg --model cut.safetensors", "cut.safetensors: is truncated"),
