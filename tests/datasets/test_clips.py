@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from skyspeck import SkyspeckError
+from skyspeck import SkyspeckError, open_dataset
 from skyspeck.core.sample import Sample
 from skyspeck.datasets.clips import hold_out
 
@@ -52,3 +52,21 @@ def test_a_lone_sequence_is_cut_once_with_a_gap():
 def test_one_image_is_too_few():
     with pytest.raises(SkyspeckError, match="too few"):
         hold_out([sample("a.jpg")], Path())
+
+
+@pytest.mark.parametrize("strays", [[], ["x.jpg"]])
+def test_a_sequence_for_each_class_puts_each_on_both_sides(strays):
+    samples = [sample(f"drone_{n}.jpg") for n in range(300)] + [*map(sample, strays)]
+    samples += [sample(f"bird_{n}.jpg", 1) for n in range(200)]
+    train, val = hold_out(samples, Path())
+    assert np.bincount([each.classes[0] for each in val]).tolist() == [60, 40]
+    assert {each.classes[0] for each in train} == {0, 1}
+
+
+def test_an_image_in_both_splits_is_not_trained_on(tiny_data, tmp_path):
+    images = tiny_data / "images"
+    (path := tmp_path / "leaky.yaml").write_text(
+        f"train: [{images}/train, {images}/val]\nval: {images}/val\nnames: [a, b, c, d]"
+    )
+    train, val = open_dataset(path).train_val()
+    assert val and {each.path.parent.name for each in train} == {"train"}

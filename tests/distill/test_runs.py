@@ -10,7 +10,7 @@ import torch
 from skyspeck import Detector, SkyspeckError, export_model, train_model
 from skyspeck.models.weights import load_weights, read_tensors, save_weights
 from skyspeck.train import job, loop
-from skyspeck.train.state import Run
+from skyspeck.train.folder import Run
 
 SETTINGS = {"epochs": 2, "crop": 64, "batch": 8, "device": "cpu"}
 

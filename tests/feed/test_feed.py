@@ -1,4 +1,5 @@
 import os
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -8,7 +9,7 @@ from skyspeck.core.card import View
 from skyspeck.core.sample import Sample
 from skyspeck.feed.augmentation import Augmentation
 from skyspeck.feed.batches import Feed
-from skyspeck.feed.cache import ImageCache
+from skyspeck.feed.cache import ImageCache, thinned
 from skyspeck.feed.resample import ResidentImages
 from skyspeck.media.images import write_image
 from skyspeck.models.batch import IGNORE_CELL
@@ -95,3 +96,9 @@ def test_an_unreadable_image_is_named_and_left_out(samples, monkeypatch):
     samples[1].path.write_bytes(samples[1].path.read_bytes()[:60])
     assert feed_of(samples).planner.usable.tolist() == [0, 2]
     assert "1.png" in said[0]
+
+
+def test_video_frames_are_thinned_to_fit_the_cache(samples):
+    frames = [replace(samples[0], frame=number) for number in range(30)]
+    kept = thinned([samples[1], *frames], View(size=200), limit_gb=11 * 200 * 150 * 3 / 1e9)
+    assert [sample.frame for sample in kept] == [*range(0, 30, 3), None]

@@ -118,3 +118,13 @@ def test_suppression_keeps_the_best_of_each_class():
 def test_senseless_options_are_refused(option):
     with pytest.raises(SkyspeckError, match=next(iter(option))):
         Detector(Rectangles(), **option)
+
+
+def test_asking_for_tiles_keeps_a_whole_image_model_from_shrinking_the_picture():
+    network, box = Rectangles(size=160, min_scale=0), [300, 200, 303, 203]
+    assert corners(Detector(network, tile=160)(picture(640, 480, [box]))) == [box]
+    assert set(network.shapes) == {(160, 160)}
+
+
+def test_a_stream_of_one_array_is_one_picture():
+    assert len(list(Detector(Rectangles()).stream(picture(40, 5, [])))) == 1

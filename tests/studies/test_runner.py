@@ -7,7 +7,7 @@ from skyspeck import Detections, SkyspeckError, open_dataset, run_study
 from skyspeck.studies import trials
 from skyspeck.studies.definition import Row, Study, list_studies
 from skyspeck.studies.measures import Examiner
-from skyspeck.train.state import Run
+from skyspeck.train.folder import Run
 
 PAIR = """
 rows:

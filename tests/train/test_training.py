@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 import signal
 import time
 
@@ -10,7 +11,7 @@ from skyspeck import Detector, SkyspeckError, open_dataset, synthesize, train_mo
 from skyspeck.evaluate import score
 from skyspeck.models.weights import load_weights, read_tensors
 from skyspeck.train import step
-from skyspeck.train.state import Run
+from skyspeck.train.folder import Run
 
 QUICK = {"crop": 64, "batch": 4, "device": "cpu"}
 
@@ -99,3 +100,18 @@ def test_a_run_that_stays_broken_stops_with_advice(tiny_data, tmp_path, monkeypa
     with pytest.raises(SkyspeckError, match="lower lr"):
         train_model(tiny_data, "yolov10n", tmp_path, epochs=9, **QUICK)
     assert all(tensor.isfinite().all() for tensor in read_tensors(Run(tmp_path).last)[0].values())
+
+
+def test_a_refused_run_leaves_the_earlier_one_whole(tiny_data, tiny_run, tmp_path, monkeypatch):
+    old = Run(shutil.copytree(tiny_run.folder, tmp_path / "old"))
+    before = {file: file.read_bytes() for file in old.folder.iterdir()}
+    monkeypatch.setenv("SKYSPECK_CACHE", str(old.log))
+    for options, cause in (
+        ({"init": old.best, "overwrite": True}, "starting weights"),
+        ({"overwrite": True}, "SKYSPECK_CACHE"),
+        ({"resume": True, "recipe": "paper"}, "cannot resume with"),
+        ({"resume": True, "init": "sky"}, "cannot resume with use of --init"),
+    ):
+        with pytest.raises(SkyspeckError, match=cause):
+            train_model(tiny_data, out=old.folder, device="cpu", **options)
+    assert {file: file.read_bytes() for file in old.folder.iterdir()} == before

@@ -18,7 +18,7 @@ def command(
     out: OutFolder = None,
     epochs: Annotated[int | None, Option(help="Default: the recipe's.")] = None,
     minutes: Annotated[float | None, Option(help="Fit the whole run into this time.")] = None,
-    recipe: Annotated[str, Option(help="default, paper, or a YAML file.")] = "default",
+    recipe: Annotated[str | None, Option(help="default, paper, or a YAML file.")] = None,
     size: Annotated[
         int | None, Option(help="Resize images to this long side. Default: the recipe's.")
     ] = None,

@@ -3,7 +3,7 @@
 import itertools
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import platformdirs
@@ -51,5 +51,10 @@ def cache_folder(purpose: str) -> Path:
     """Where results that can be made again are kept: `SKYSPECK_CACHE`, or the user's cache."""
     root = os.environ.get("SKYSPECK_CACHE") or platformdirs.user_cache_dir("skyspeck")
     folder = Path(root, purpose)
-    folder.mkdir(parents=True, exist_ok=True)
+    with suppress(OSError):
+        folder.mkdir(parents=True, exist_ok=True)
+    if not os.access(folder, os.W_OK):
+        raise SkyspeckError(
+            f"{folder}: cannot hold the cache; set SKYSPECK_CACHE to another folder"
+        )
     return folder

@@ -14,6 +14,8 @@ from skyspeck.core.progress import log
 from skyspeck.core.sample import Sample
 
 VAL_SHARE = 0.2
+_LEAST_PART = 0.125
+"""Of the wanted share. Fewer images than this make no val split."""
 _ENOUGH_FOLDERS = 5
 _ROBOFLOW_TAIL = re.compile(r"(_[a-z]{3,4})?\.rf\.\w+$", re.IGNORECASE)
 _VISDRONE_NAME = re.compile(r"(\d{7})_(\d{5})_d_\d{7}")
@@ -28,15 +30,14 @@ def hold_out(
     if len(samples) < 2:
         raise SkyspeckError(f"{source}: has no val split, and too few images to make one")
     clips = _clips(samples)
-    if len(clips) == 1:
-        return _cut(samples, source, share)
     by_class: dict[int, list[list[Sample]]] = {}
     for clip in clips:
         classes = np.concatenate([sample.classes for sample in clip])
         by_class.setdefault(int(np.bincount(classes + 1, minlength=1).argmax()), []).append(clip)
     # Choosing within each class keeps a class that has few clips on both sides.
     held = {sample for group in by_class.values() for sample in _choose(group, share)}
-    held = held or set(_choose(clips, share))
+    if len(held) < _LEAST_PART * share * len(samples) or not _any_labelled(held, samples):
+        return _cut(samples, [max(group, key=len) for group in by_class.values()], source, share)
     log.info("%s: has no val split; holding out %d images, as whole clips", source, len(held))
     return [s for s in samples if s not in held], [s for s in samples if s in held]
 
@@ -72,21 +73,34 @@ def _choose(clips: list[list[Sample]], share: float) -> Iterable[Sample]:
     for clip in clips:
         if len(chosen) + len(clip) / 2 <= wanted:
             chosen += clip
-    return chosen or min(clips, key=len)
+    others = [clip for clip in clips if clip[0] not in chosen]
+    if len(chosen) < _LEAST_PART * wanted and len(others) > 1:
+        return chosen + min(others, key=len)
+    return chosen
+
+
+def _any_labelled(held: Iterable[Sample], samples: Sequence[Sample]) -> bool:
+    """Whether `held` has objects to score, or the set has none to give it."""
+    return any(len(s.boxes) for s in held) or not any(len(s.boxes) for s in samples)
 
 
 def _cut(
-    samples: Sequence[Sample], source: Path, share: float
+    samples: Sequence[Sample], sequences: list[list[Sample]], source: Path, share: float
 ) -> tuple[list[Sample], list[Sample]]:
-    """Hold out the end of a lone sequence. A gap keeps neighbouring frames from straddling it."""
-    ordered = sorted(samples, key=place_in_clip)
-    count = max(1, round(share * len(ordered)))
-    gap = min(len(ordered) // 50, 50)
+    """Hold out the end of each sequence. A gap keeps neighbouring frames from straddling it."""
+    val: list[Sample] = []
+    withheld: set[Sample] = set()
+    for sequence in (sequence for sequence in sequences if len(sequence) > 1):
+        ordered = sorted(sequence, key=place_in_clip)
+        count = max(1, round(share * len(ordered)))
+        val += ordered[-count:]
+        withheld.update(ordered[-count - min(len(ordered) // 50, 50) :])
+    if not val:
+        raise SkyspeckError(f"{source}: has no val split, and too few images to make one")
     log.warning(
-        "%s: has no val split, and is numbered as one sequence; holding out its last %d images, "
-        "after a gap of %d. If they show the same scene as the rest, scores will be too high",
-        source,
-        count,
-        gap,
+        f"{source}: has no val split, and each class is numbered as one sequence; holding out "
+        f"{len(val)} images from the ends. If they show the same scenes as the rest, scores will "
+        "be too high"
     )
-    return ordered[: -count - gap], ordered[-count:]
+    train = (sample for sample in samples if sample not in withheld)
+    return sorted(train, key=lambda sample: (sample.path.parent, place_in_clip(sample))), val

@@ -82,9 +82,16 @@ class Dataset:
 
     def train_val(self) -> tuple[list[Sample], list[Sample]]:
         """The two splits. With no val split, whole clips are held out of train to make one."""
-        if "val" in self.splits:
-            return self.split("train"), self.split("val")
-        return hold_out(self.split("train"), self.path)
+        if "val" not in self.splits:
+            return hold_out(self.split("train"), self.path)
+        train, val = self.split("train"), self.split("val")
+        held = {(sample.path, sample.frame) for sample in val}
+        unseen = [sample for sample in train if (sample.path, sample.frame) not in held]
+        if not unseen:
+            log.warning(f"warning: {self.path}: val is train, so its scores are on seen images")
+        elif shared := len(train) - len(unseen):
+            log.warning(f"warning: {self.path}: {shared} images are in val, and left out of train")
+        return unseen or train, val
 
 
 def readers_for(

@@ -1,6 +1,7 @@
 """Decodes each training image once, into a memory-mapped file that later runs share."""
 
 import hashlib
+import math
 import shutil
 from collections.abc import Sequence
 from contextlib import suppress
@@ -111,3 +112,20 @@ def _evict(oldest_first: list[Path], allowed_bytes: float) -> None:
             # Windows refuses while another run maps the file; elsewhere that run keeps its pages.
             with suppress(PermissionError):
                 file.unlink()
+
+
+def thinned(
+    samples: Sequence[Sample], view: View, limit_gb: float, most_frames: float = math.inf
+) -> list[Sample]:
+    """Keep every nth video frame, so that the frames fit the cache, and put them first.
+
+    A frame outside the cache would be decoded from its video's start at every use.
+    """
+    frames = [sample for sample in samples if sample.frame is not None]
+    pixels = sum(
+        f.width * f.height * min(view.scale_for(f.width, f.height), 1) ** 2 for f in frames
+    )
+    every = math.ceil(max(len(frames) / most_frames, 3 * pixels / max(limit_gb * GIGABYTE, 1), 1))
+    if every > 1:
+        log.warning(f"warning: using 1 in {every} of {len(frames)} video frames, to fit the cache")
+    return frames[::every] + [sample for sample in samples if sample.frame is None]

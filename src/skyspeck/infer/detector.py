@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, TypeAlias
+from typing import TYPE_CHECKING, Literal, TypeAlias, cast
 
 import cv2
 import numpy as np
@@ -78,7 +78,8 @@ class Detector:
         self, sources: Iterable[Source], on_error: OnError | None = None
     ) -> Iterator[tuple[Detections, Pixels]]:
         """As `stream`, with each decoded picture, for callers that draw on it."""
-        sources = iter([sources] if isinstance(sources, str | Path) else sources)
+        one = isinstance(sources, str | Path) or getattr(sources, "ndim", 4) < 4
+        sources = iter(cast("list[Source]", [sources]) if one else sources)
         first = list(itertools.islice(sources, 2))
         many = len(first) > 1
 
@@ -106,16 +107,18 @@ class Detector:
             pixels = read_image(source)
             name = str(source) if isinstance(source, str | Path) else None
         height, width = pixels.shape[:2]
-        finds = self._find(pixels, many)
+        finds = self._find(pixels, many, name or "the picture")
         return Detections(*finds, self.card.classes, width, height, name, frame, time), pixels
 
-    def _find(self, pixels: Pixels, many: bool) -> Finds:
+    def _find(self, pixels: Pixels, many: bool, name: str) -> Finds:
         source_height, source_width = pixels.shape[:2]
         scale = self.view.scale_for(source_width, source_height)
         width, height = (max(round(side * scale), 1) for side in (source_width, source_height))
         tall, wide = self.view.shape or (self.view.tile or height, self.view.tile or width)
         if min(tall, height) * min(wide, width) > MAX_PIXELS_AT_ONCE:
-            raise SkyspeckError(f"{width}x{height} px is too large to run whole; use smaller tiles")
+            raise SkyspeckError(
+                f"{name}: {width}x{height} px is too large to run whole; use smaller tiles"
+            )
         resized = resize(pixels, width, height)
         tiles = plan_tiles(width, height, wide, tall)
         per_tile = [self._find_in_tile(resized, tile, many) for tile in tiles.tolist()]
@@ -155,11 +158,12 @@ def check_side(option: str, side: int) -> int:
 def _chosen_view(view: View, size: int | None, tile: int | Literal["off"] | None) -> View:
     if view.shape and tile is not None:
         raise SkyspeckError("this export has a fixed input shape, so its tiles cannot be changed")
+    if tile is not None:
+        view = view.but(tile=None if tile == "off" else check_side("tile", tile))
     if size is not None:
-        view = view.at_size(check_side("size", size))
-    return (
-        view if tile is None else view.but(tile=None if tile == "off" else check_side("tile", tile))
-    )
+        return view.at_size(check_side("size", size))
+    # Whoever asks for tiles wants detail, which shrinking the picture first would throw away.
+    return view.but(min_scale=view.min_scale or 1) if isinstance(tile, int) else view
 
 
 def _open(model: str | Path, device: str | None, head: Head | None) -> Backend:

@@ -17,7 +17,7 @@ from skyspeck.media.samples import read_sample
 from skyspeck.models.costs import arch_costs
 from skyspeck.models.devices import choose_device
 from skyspeck.studies.trials import write_json
-from skyspeck.train.state import Run
+from skyspeck.train.folder import Run
 
 Figures: TypeAlias = dict[str, float]
 

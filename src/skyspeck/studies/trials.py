@@ -11,9 +11,9 @@ from skyspeck.core.errors import SkyspeckError
 from skyspeck.core.files import output_folder, replacing
 from skyspeck.datasets.text import read_json
 from skyspeck.studies.definition import Row
+from skyspeck.train.folder import Run
 from skyspeck.train.job import train_model
 from skyspeck.train.recipe import Recipe
-from skyspeck.train.state import Run
 
 CONDITIONS = "study.json"
 TRIALS = "trials"

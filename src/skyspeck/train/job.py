@@ -11,21 +11,21 @@ import torch
 from skyspeck.core.arrays import Boxes, Ints, Pixels
 from skyspeck.core.bundled import WEIGHTS, model_file
 from skyspeck.core.errors import SkyspeckError
-from skyspeck.core.files import output_folder
 from skyspeck.core.progress import log
 from skyspeck.core.sample import Sample
 from skyspeck.datasets import open_dataset
 from skyspeck.distill.distiller import Distiller
 from skyspeck.export.onnx import write_onnx
 from skyspeck.feed.batches import Feed
+from skyspeck.feed.cache import thinned
 from skyspeck.models.devices import choose_device, keep_freed_memory, on_device
 from skyspeck.models.weights import load_weights
 from skyspeck.report.training import write_training_page
+from skyspeck.train.folder import Run, check_new_folder, new_run
 from skyspeck.train.loop import Loop
 from skyspeck.train.recipe import Recipe, choose_recipe
 from skyspeck.train.schedule import Schedule
 from skyspeck.train.start import Start, fresh_start, resumed_start
-from skyspeck.train.state import Run
 from skyspeck.train.step import Learner
 from skyspeck.train.unlabelled import aim_crops, unlabelled_inputs, unlabelled_samples
 from skyspeck.train.validation import affordable_checks
@@ -38,7 +38,7 @@ def train_model(
     arch: str | None = None,
     out: str | Path | None = None,
     *,
-    recipe: str | Path | Recipe = "default",
+    recipe: str | Path | Recipe | None = None,
     epochs: int | None = None,
     minutes: float | None = None,
     size: int | None = None,
@@ -61,53 +61,51 @@ def train_model(
     began = began or time.monotonic()
     given = {"epochs": epochs, "minutes": minutes, "size": size, "crop": crop, "batch": batch}
     settings = {**given, "seed": seed, "distill": distill}
-    chosen, target = choose_recipe(recipe, **settings), choose_device(device)
+    chosen, target = choose_recipe(recipe or "default", **settings), choose_device(device)
     teacher_file = model_file(teacher, WEIGHTS).resolve() if teacher else None
     dataset = open_dataset(data)
     samples, val = dataset.train_val()
     for split, members in (("train", samples), ("val", val)):
         if not any(len(sample.boxes) for sample in members):
             raise SkyspeckError(f"{data}: its {split} split has no labelled objects")
-    if resume and out is None:
-        raise SkyspeckError("resuming needs the run's folder: give --out")
-    if resume and out and Run(Path(out)).state.exists():
-        start = resumed_start(Run(Path(out)), dataset, samples, arch, teacher_file, settings)
+    if out and resume and Run(Path(out)).state.exists():
+        asked = chosen if recipe else None
+        start = resumed_start(
+            Run(Path(out)), dataset, samples, arch, asked, init, teacher_file, settings
+        )
     else:
         start = fresh_start(dataset, samples, arch, chosen, init, teacher_file, target)
+        parents = [teacher_file, model_file(init, WEIGHTS).resolve() if init else None]
+        overwrite = check_new_folder(out, parents, resume, overwrite)
 
     footage = _footage(start, unlabelled, val)
     keep_freed_memory()
     learner = _learner(start, target)
     state, card, recipe = start.state, start.card, start.state.recipe
-    if out and state.teacher in ((own := Run(Path(out).resolve())).best, own.last):
-        raise SkyspeckError(f"{out}: the run would replace its own teacher; choose another --out")
-    run = Run(Path(out)) if out and start.stored else _new_run(out, resume, overwrite)
-    run.recipe.write_text(recipe.model_dump_json(indent=2))
     log.info(
         f"Training {card.arch} on {len(samples)} images, in batches of {recipe.batch} "
         f"{'crops' if recipe.augmentation.crops else 'inputs'} of {card.window} px, on {target}"
+        if state.position.progress < 1
+        else f"{out}: the run has already ended. --resume with a longer length extends it"
     )
-    feed = _feed(start, samples, footage, target)
+    feed = _feed(start, thinned(samples, card.view, recipe.cache_gb), footage, target)
+    # Only now, with all that can refuse the run behind it, does anything in `out` change.
+    run = Run(Path(out)) if out and start.stored else new_run(out, overwrite)
+    run.recipe.write_text(recipe.model_dump_json(indent=2))
     at = state.position
     inputs = (recipe.epochs or 0) * feed.steps_per_epoch * feed.inputs
     checks = affordable_checks(inputs * feed.planner.side**2, val, card.view)
     schedule = Schedule(recipe, feed.steps_per_epoch, began - at.seconds, at.progress, checks)
-    Loop(run, state, card, learner, feed, schedule, val).go()
+    try:
+        Loop(run, state, card, learner, feed, schedule, val).go()
+    except torch.OutOfMemoryError as error:
+        raise SkyspeckError(
+            f"{target} ran out of memory; try a --batch under {recipe.batch}"
+        ) from error
 
     network, card = load_weights(run.best)
     write_training_page(run.folder, card, _examples(feed))
     write_onnx(run.onnx, network, card)
-    return run
-
-
-def _new_run(out: str | Path | None, resume: bool, overwrite: bool) -> Run:
-    """Resuming restarts a run that was killed before its first checkpoint."""
-    begun = Run(Path(out)) if resume and out else None
-    stillborn = begun is not None and begun.recipe.exists() and not begun.best.exists()
-    run = Run(output_folder(out, "train", overwrite or stillborn))
-    # Weights of the earlier run must not pass for this one's, should this one stop early.
-    for file in (run.state, run.best, run.last, run.onnx):
-        file.unlink(missing_ok=True)
     return run
 
 

@@ -14,9 +14,10 @@ from skyspeck.core.progress import log
 from skyspeck.core.sample import Sample
 from skyspeck.feed.batches import Feed
 from skyspeck.models.weights import save_weights
+from skyspeck.train.folder import Run
 from skyspeck.train.journal import Journal
 from skyspeck.train.schedule import Schedule
-from skyspeck.train.state import Run, RunState, save_state
+from skyspeck.train.state import RunState, save_state
 from skyspeck.train.step import Learner
 from skyspeck.train.validation import validate, with_scores
 
@@ -77,7 +78,7 @@ class Loop:
         if in_a_row >= MOST_BAD_STEPS:
             raise SkyspeckError(
                 f"{self.run.folder}: the loss was not finite for {in_a_row} steps in a row; "
-                "lower lr in the recipe. Any checkpoint there is from before that"
+                "start again with a lower lr in the recipe. Any checkpoint there is still sound"
             )
         log.warning(
             f"warning: step {self.state.position.step} had a non-finite loss and was skipped"
@@ -92,7 +93,8 @@ class Loop:
 
         limits = at.checked_images, self.schedule.check_seconds
         scores = validate(average, self.card, self.val, self.feed.device, *limits, keep_logging)
-        at.checked_images, at.seconds = scores.best.images, self.schedule.seconds
+        at.checked_images = at.checked_images or scores.best.images
+        at.seconds = self.schedule.seconds
         self.card = with_scores(self.card, scores)
         figures = {name: self.card.scores[name] for name in ("AP", "AP50", "P", "R")}
         journal.write(at, scores=figures)
@@ -100,6 +102,7 @@ class Loop:
         log.info(f"{at.progress:4.0%}  {summary}  on {at.checked_images} of {len(self.val)} images")
         if scores.ap >= at.best_ap:
             at.best_ap = scores.ap
+            self.run.onnx.unlink(missing_ok=True)
             save_weights(self.run.best, average, self._stamped())
 
     def _stamped(self) -> ModelCard:

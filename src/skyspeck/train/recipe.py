@@ -64,7 +64,8 @@ PAPER = Recipe(
     hold=0,
     gains=Gains(),
 )
-NAMED = {"default": Recipe(epochs=100), "paper": PAPER}
+NAMED = {"default": Recipe(), "paper": PAPER}
+DEFAULT_EPOCHS = 100
 
 
 def choose_recipe(recipe: str | Path | Recipe, **given: Any) -> Recipe:
@@ -83,6 +84,8 @@ def changed(recipe: Recipe, changes: dict[str, Any], source: str = "") -> Recipe
     for name, value in changes.items():
         group = isinstance(getattr(recipe, name, None), Settings) and isinstance(value, dict)
         fields[name] = fields[name] | value if group else value
+    if fields["epochs"] is None and fields["minutes"] is None:
+        fields["epochs"] = DEFAULT_EPOCHS
     try:
         return Recipe.model_validate(fields)
     except ValidationError as error:

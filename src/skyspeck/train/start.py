@@ -21,9 +21,10 @@ from skyspeck.models.network import Network
 from skyspeck.models.transfer import transfer
 from skyspeck.models.weights import load_weights
 from skyspeck.train.anchors import with_anchors
+from skyspeck.train.folder import Run
 from skyspeck.train.recipe import Recipe, choose_recipe
 from skyspeck.train.sizing import choose_batch, choose_side, choose_view
-from skyspeck.train.state import Position, Run, RunState, load_state
+from skyspeck.train.state import Position, RunState, load_state
 
 DEFAULT_ARCH = "yolov10n-wrs"
 
@@ -48,8 +49,6 @@ def fresh_start(
 ) -> Start:
     if recipe.distill and not teacher:
         raise SkyspeckError("distilling needs a teacher: give --teacher WEIGHTS")
-    if not (recipe.epochs or recipe.minutes):
-        raise SkyspeckError("the recipe needs epochs or minutes")
     source = load_weights(model_file(init, WEIGHTS)) if init else None
     if source and not arch:
         arch, graph = source[1].arch, source[1].graph
@@ -95,10 +94,12 @@ def resumed_start(
     dataset: Dataset,
     samples: Sequence[Sample],
     arch: str | None,
+    asked: Recipe | None,
+    init: str | Path | None,
     teacher: Path | None,
     given: dict[str, Any],
 ) -> Start:
-    """Of the `given` settings, only the run's length may differ from before."""
+    """Of the `asked` recipe and `given` settings, only the length may differ from the run's."""
     state, card, stored = load_state(run)
     recipe = choose_recipe(state.recipe, **given)
     compared = {
@@ -106,6 +107,8 @@ def resumed_start(
         "number of images": (card.training["images"], len(samples)),
         "arch": (card.arch, usual_spelling(arch or card.arch)),
         "use of a teacher": (bool(state.teacher), bool(teacher or state.teacher)),
+        "use of --init": ("init" in card.training, bool(init) or "init" in card.training),
+        **{name: (getattr(recipe, name), now) for name, now in asked or () if name not in given},
         **{
             name: (getattr(state.recipe, name), getattr(recipe, name))
             for name in given.keys() - {"epochs", "minutes"}

@@ -1,6 +1,5 @@
-"""A run's folder, and the file in it from which the run can resume."""
+"""The file from which a run can resume."""
 
-from dataclasses import dataclass
 from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
@@ -9,40 +8,10 @@ from torch import Tensor
 from skyspeck.core.card import CARD_KEY, ModelCard
 from skyspeck.core.errors import SkyspeckError
 from skyspeck.models.weights import read_tensors, write_tensors
+from skyspeck.train.folder import Run
 from skyspeck.train.recipe import Recipe
 
 STATE_KEY = "skyspeck.run"
-
-
-@dataclass(frozen=True)
-class Run:
-    """The files of a training run."""
-
-    folder: Path
-
-    @property
-    def best(self) -> Path:
-        return self.folder / "best.safetensors"
-
-    @property
-    def last(self) -> Path:
-        return self.folder / "last.safetensors"
-
-    @property
-    def onnx(self) -> Path:
-        return self.folder / "best.onnx"
-
-    @property
-    def log(self) -> Path:
-        return self.folder / "log.jsonl"
-
-    @property
-    def recipe(self) -> Path:
-        return self.folder / "recipe.json"
-
-    @property
-    def state(self) -> Path:
-        return self.folder / "resume.safetensors"
 
 
 class Position(BaseModel):

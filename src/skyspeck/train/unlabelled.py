@@ -14,7 +14,7 @@ from skyspeck.core.progress import log, tracked
 from skyspeck.core.sample import Sample
 from skyspeck.core.threads import threaded_map
 from skyspeck.feed.batches import Feed
-from skyspeck.feed.cache import GIGABYTE
+from skyspeck.feed.cache import thinned
 from skyspeck.feed.layout import Planner
 from skyspeck.infer.detector import Detector
 from skyspeck.jobs.sources import find_sources, is_video
@@ -52,13 +52,7 @@ def unlabelled_samples(
     samples = [sample for found in threaded_map(_samples_in, usable) for sample in found]
     if not samples:
         raise SkyspeckError(f"{sources[0]}: holds no image or video that training can use")
-    # A frame outside the cache would be decoded from its video's start at every use.
-    frames = [sample for sample in samples if sample.frame is not None]
-    pixels = sum(
-        f.width * f.height * min(view.scale_for(f.width, f.height), 1) ** 2 for f in frames
-    )
-    excess = max(len(frames) / MOST_FRAMES, 3 * pixels / max(cache_gb / 2 * GIGABYTE, 1), 1)
-    return frames[:: int(np.ceil(excess))] + [sample for sample in samples if sample.frame is None]
+    return thinned(samples, view, cache_gb / 2, MOST_FRAMES)
 
 
 def _samples_in(path: Path) -> list[Sample]:

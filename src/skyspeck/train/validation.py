@@ -1,5 +1,6 @@
 """Scores a network during training, through the pipeline that `detect` and `eval` use."""
 
+import math
 import random
 import time
 from collections.abc import Callable, Sequence
@@ -46,18 +47,24 @@ def validate(
     shuffled.insert(0, shuffled.pop(first))
     backend = TorchBackend(network, card, device)
     detector = Detector(backend, conf=EVAL_CONF, max_detections=detection_cap(samples))
-    deadline, scored = time.monotonic() + seconds, []
+    scored: list[Sample] = []
     found: list[Detections] = []
-    for sample in shuffled:
-        between_images()
-        late = len(found) >= FEWEST_IMAGES and time.monotonic() > deadline
-        if len(found) == count or (count is None and late):
-            break
-        try:
-            found.append(detector(sample))
-            scored.append(sample)
-        except SkyspeckError as error:
-            log.warning(f"warning: {error}; validation goes on without it")
+
+    def detect(part: list[Sample]) -> None:
+        # A video decodes only forwards.
+        for sample in sorted(part, key=lambda sample: (sample.path, sample.frame or 0)):
+            between_images()
+            try:
+                found.append(detector(sample))
+                scored.append(sample)
+            except SkyspeckError as error:
+                log.warning(f"warning: {error}; validation goes on without it")
+
+    done, began = 0, time.monotonic()
+    if count is None and seconds < math.inf:
+        detect(shuffled[: (done := FEWEST_IMAGES)])
+        count = int(done * seconds / max(time.monotonic() - began, 1e-6))
+    detect(shuffled[done:count])
     if not scored:
         raise SkyspeckError("none of the validation images could be read")
     return score(scored, found, card.classes)
