@@ -81,17 +81,15 @@ class Feed:
         layout = self.planner.plan(self._leading_images(step), random, mosaic)
         flipped = random.random(self.batch) < self.settings.flip
         colours = draw_colour_maps(self.batch, self.settings, random)
-        steps, origins = source_maps(layout, self.planner.sizes, self.cache)
+        drawing = layout, *source_maps(layout, self.planner.sizes, self.cache), flipped
         lost = np.zeros(layout.images.shape, bool)
         if self.resident is None:
-            canvas, lost = draw_on_host(layout, steps, origins, self.cache)
+            canvas, lost = draw_on_host(*drawing, self.cache)
         labels = place_labels(self.samples, layout, flipped, lost)
         unlabelled = self.unlabelled.prepare(step, mosaic) if self.unlabelled else None
 
         def finish() -> Batch:
-            resident = self.resident
-            pixels = resident.draw(layout, steps, origins) if resident else self._upload(canvas)
-            pixels = torch.where(self._upload(flipped)[:, None, None, None], pixels.flip(2), pixels)
+            pixels = self.resident.draw(*drawing) if self.resident else self._upload(canvas)
             batch = Batch(recolour(pixels, self._upload(colours)), *map(self._upload, labels))
             return batch.with_unlabelled(unlabelled().images) if unlabelled else batch
 

@@ -17,7 +17,7 @@ def source_maps(layout: Layout, source_sizes: Ints, cache: ImageCache) -> tuple[
 
 
 def draw_on_host(
-    layout: Layout, steps: Floats, origins: Floats, cache: ImageCache
+    layout: Layout, steps: Floats, origins: Floats, flipped: Mask, cache: ImageCache
 ) -> tuple[Pixels, Mask]:
     """(batch, side, side, 3) pixels, and a (batch, 4) mask of the images that were unreadable."""
     canvas = np.full((len(steps), layout.side, layout.side, 3), PADDING, np.uint8)
@@ -36,6 +36,8 @@ def draw_on_host(
             flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,
             borderValue=[PADDING] * 3,
         )
+    for index in np.flatnonzero(flipped):
+        canvas[index] = cv2.flip(canvas[index], 1)
     return canvas, lost
 
 
@@ -53,15 +55,16 @@ class ResidentImages:
         self.starts = torch.tensor(cache.starts // 3, device=device)
         self.sizes = torch.tensor(cache.sizes, device=device)
 
-    def draw(self, layout: Layout, steps: Floats, origins: Floats) -> Tensor:
+    def draw(self, layout: Layout, steps: Floats, origins: Floats, flipped: Mask) -> Tensor:
         """(batch, side, side, 3) floats in 0..255, as `draw_on_host` gives them."""
         device = self.pixels.device
-        junctions, images, step, origin = (
-            torch.as_tensor(array).to(device, non_blocking=True)
-            for array in (layout.junctions, layout.images, np.float32(steps), np.float32(origins))
+        arrays = layout.junctions, layout.images, np.float32(steps), np.float32(origins), flipped
+        junctions, images, step, origin, mirrored = (
+            torch.as_tensor(array).to(device, non_blocking=True) for array in arrays
         )
         along = torch.arange(layout.side, device=device)
         grid = torch.stack(torch.meshgrid(along, along, indexing="xy"), 2)
+        grid = torch.where(mirrored[:, None, None, None], grid.flip(1), grid)
         beyond = grid >= junctions[:, None, None]
         place = (
             torch.arange(len(images), device=device)[:, None, None],
