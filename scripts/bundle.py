@@ -1,7 +1,6 @@
 """Makes a trained model a bundled one: stored in float16, and scored on the whole val split."""
 
 import argparse
-import shlex
 from pathlib import Path
 
 from skyspeck import score_dataset
@@ -14,14 +13,14 @@ parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("name", choices=NAMES)
 parser.add_argument("weights", type=Path)
 parser.add_argument("data", type=Path)
-parser.add_argument("--command", type=shlex.split, required=True, help="how it was trained")
+parser.add_argument("--command", required=True, help="how it was trained")
 args = parser.parse_args()
 
 network, card = load_weights(args.weights)
 exported, weights = FOLDER / f"{args.name}{EXPORTED}", FOLDER / f"{args.name}{WEIGHTS}"
 write_onnx(exported, network, card, half=True)
 scores = score_dataset(args.data, exported, split="val").entries[0].scores
-training = card.training | {"command": shlex.join(args.command)}
+training = card.training | {"command": args.command}
 card = with_scores(card, scores).but(training=training)
 write_onnx(exported, network, card, half=True)
 save_weights(weights, network, card, half=True)
