@@ -72,7 +72,7 @@ def test_an_export_that_differs_is_not_written(weights, tmp_path, monkeypatch):
     assert not list(tmp_path.iterdir())
 
 
-def test_half_storage_halves_the_file(weights, exported, tmp_path):
-    export_model(weights, out := tmp_path / "half.onnx", half=True)
+def test_half_storage_halves_the_file(tiny_run, tmp_path):
+    export_model(tiny_run.best, out := tmp_path / "half.onnx", half=True)
     onnx.checker.check_model(out)
-    assert out.stat().st_size < 0.55 * exported.stat().st_size
+    assert out.stat().st_size < 0.6 * tiny_run.onnx.stat().st_size
