@@ -18,6 +18,8 @@ model that takes any shape serves the rest."""
 Variant: TypeAlias = tuple[tuple[int, ...] | None, bool]
 """An input shape, or None for any, and whether several threads call at once."""
 
+_first_run, _ran_once = threading.Lock(), threading.Event()
+
 
 def import_openvino() -> ModuleType:
     """Import the runtime without its model converter, whose import sends telemetry."""
@@ -56,6 +58,17 @@ class OpenVinoBackend:
                 key = (None, many)
             if key not in self._compiled:
                 self._compiled[key] = self._compile(*key)
+        # OpenVINO's bindings set up their NumPy tables on first use, and two threads that get there
+        # together deadlock over the GIL. So a process's first inference runs alone.
+        if not _ran_once.is_set():
+            with _first_run:
+                if not _ran_once.is_set():
+                    outputs = self._infer(key, pixels)
+                    _ran_once.set()
+                    return outputs
+        return self._infer(key, pixels)
+
+    def _infer(self, key: Variant, pixels: Pixels) -> tuple[Floats, Floats]:
         requests = vars(self._requests).setdefault("by_variant", {})
         if key not in requests:
             requests[key] = self._compiled[key].create_infer_request()
