@@ -1,4 +1,4 @@
-"""Runs a command and measures it. Needs Linux, for /proc."""
+"""Runs a command and measures it. Only Linux gives `private_mb`."""
 
 import os
 import re
@@ -52,7 +52,8 @@ def measure(*command: object, cwd: Path | None = None) -> Measured:
         errors.seek(0)
         if status:
             sys.exit(f"{' '.join(map(str, command))} failed:\n{errors.read()[-2000:]}")
-        return Measured(seconds, usage.ru_maxrss / 1e3, max(private_kb) / 1e3, output.read())
+        peak_mb = usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
+        return Measured(seconds, peak_mb, max(private_kb) / 1e3, output.read())
 
 
 def print_row(*cells: object) -> None:

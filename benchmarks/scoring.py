@@ -8,13 +8,11 @@ import argparse
 import json
 import os
 import statistics
-import subprocess
-import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
+from measure import SKYSPECK, measure
 from PIL import Image
 
 WIDTH, HEIGHT = 1360, 765
@@ -23,17 +21,8 @@ WIDTH, HEIGHT = 1360, 765
 def timed_eval(data: Path, results: Path, protocol: str) -> tuple[float, float, dict]:
     """Seconds, peak megabytes, and the scores."""
     arguments = ["eval", data, "--results", results, "--protocol", protocol, "--json"]
-    start = time.perf_counter()
-    with subprocess.Popen(
-        [sys.executable, "-m", "skyspeck", *arguments], stdout=subprocess.PIPE
-    ) as process:
-        assert process.stdout
-        output = process.stdout.read()
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(f"skyspeck eval failed on {data}")
-    peak = usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
-    return time.perf_counter() - start, peak, json.loads(output)
+    run = measure(*SKYSPECK, *arguments)
+    return run.seconds, run.peak_mb, json.loads(run.output)
 
 
 def make_set(folder: Path, images: int, per_image: int) -> tuple[Path, Path]:

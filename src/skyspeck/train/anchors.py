@@ -5,13 +5,13 @@ from pathlib import Path
 
 import numpy as np
 
-from skyspeck.core.boxes import sides
 from skyspeck.core.card import ModelCard, Node, View
 from skyspeck.core.progress import log
 from skyspeck.core.sample import Sample
 from skyspeck.losses.anchor_fit import anchor_recall, fit_anchors
 from skyspeck.models.graph import HEAD, Graph, with_args
 from skyspeck.models.weights import load_weights
+from skyspeck.train.sizing import object_sides
 
 
 def with_anchors(
@@ -31,7 +31,7 @@ def with_anchors(
         log.info("Using the teacher's anchor boxes")
         return {**graph, HEAD: with_args(head, anchors=taught)}
     anchors = _anchors_like(head, init) or head.args["anchors"]
-    objects = np.concatenate([sides(s.boxes) * view.scale_for(s.width, s.height) for s in samples])
+    objects = object_sides(samples, view)
     before = np.array(anchors, np.float32)
     if (fitted := fit_anchors(objects, before)) is not before:
         anchors = fitted.astype(float).round(2).tolist()

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 
+from skyspeck.core.arrays import Floats
 from skyspeck.core.boxes import sides, sizes
 from skyspeck.core.card import View
 from skyspeck.core.sample import Sample
@@ -29,13 +30,17 @@ def choose_view(recipe: Recipe, samples: Sequence[Sample]) -> View:
     return View(size=max(round(usual * scale), 32), min_scale=scale, max_scale=MAX_ENLARGEMENT)
 
 
+def object_sides(samples: Sequence[Sample], view: View) -> Floats:
+    """(objects, 2) widths and heights, as the network will see them."""
+    return np.concatenate([sides(s.boxes) * view.scale_for(s.width, s.height) for s in samples])
+
+
 def choose_side(recipe: Recipe, samples: Sequence[Sample], view: View, stride: int) -> int:
     """The side of the network's square training inputs."""
     assert view.size is not None
     side: float = recipe.crop or view.size
     if recipe.augmentation.crops and not recipe.crop:
-        scaled = [sides(s.boxes).max(1) * view.scale_for(s.width, s.height) for s in samples]
-        roomy = 2 * float(np.percentile(np.concatenate(scaled), 90))
+        roomy = 2 * float(np.percentile(object_sides(samples, view).max(1), 90))
         side = min(max(round(roomy / stride) * stride, SMALLEST_CROP), LARGEST_CROP, view.size)
     # BatchNorm needs more than one value, also in a batch of one.
     return max(math.ceil(side / stride), 2) * stride
