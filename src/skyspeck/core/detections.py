@@ -22,13 +22,19 @@ class Detections:
     frame: int | None = None
     time: float | None = None
     """Seconds into the video."""
+    tracks: Ints | None = None
+    """Each object's identity through a video, counted from 1."""
 
     def __len__(self) -> int:
         return len(self.scores)
 
     def __getitem__(self, which: Mask | Ints | slice) -> Self:
         return replace(
-            self, boxes=self.boxes[which], scores=self.scores[which], classes=self.classes[which]
+            self,
+            boxes=self.boxes[which],
+            scores=self.scores[which],
+            classes=self.classes[which],
+            tracks=None if self.tracks is None else self.tracks[which],
         )
 
     @property
@@ -40,13 +46,17 @@ class Detections:
         when = {} if self.frame is None else {"frame": self.frame, "time": self.time}
         boxes = self.boxes.astype(float).round(2).tolist()
         scores = self.scores.astype(float).round(5).tolist()
+        objects = [
+            {"box": box, "score": score, "label": label}
+            for box, score, label in zip(boxes, scores, self.labels, strict=True)
+        ]
+        if self.tracks is not None:
+            for found, track in zip(objects, self.tracks.tolist(), strict=True):
+                found["track"] = track
         return {
             "source": self.source,
             **when,
             "width": self.width,
             "height": self.height,
-            "detections": [
-                {"box": box, "score": score, "label": label}
-                for box, score, label in zip(boxes, scores, self.labels, strict=True)
-            ],
+            "detections": objects,
         }
