@@ -128,3 +128,31 @@ def test_asking_for_tiles_keeps_a_whole_image_model_from_shrinking_the_picture()
 
 def test_a_stream_of_one_array_is_one_picture():
     assert len(list(Detector(Rectangles()).stream(picture(40, 5, [])))) == 1
+
+
+@given(st.lists(st.tuples(st.integers(0, 38), st.integers(0, 21)), max_size=12, unique=True))
+def test_regions_give_each_of_their_objects_once_and_no_other(cells):
+    boxes = sorted([50 * x + 8, 50 * y + 4, 50 * x + 28, 50 * y + 20] for x, y in cells)
+    pixels = picture(2000, 1100, [*boxes, [1960, 1060, 1990, 1090]])
+    network = Rectangles(size=1000, min_scale=0)
+    found = Detector(network).detect_regions(pixels, np.reshape(boxes, (-1, 4)) + 5)
+    assert corners(found) == boxes
+    assert set(network.shapes) <= {(128, 128)}
+
+
+def test_regions_that_cover_most_of_a_picture_run_it_whole():
+    network, box = Rectangles(), [20, 30, 300, 200]
+    found = Detector(network).detect_regions(picture(320, 256, [box]), [box, [900, 0, 950, 9]])
+    assert corners(found) == [box] and network.shapes == [(256, 320)]
+
+
+def test_a_picture_too_large_to_hold_is_read_by_tiles_and_empty_ones_are_skipped():
+    boxes = np.array([[1900, 1950, 2300, 2100], [39990, 30000, 40000, 30012]])
+
+    def read(window, size):
+        inside = np.clip(boxes - window[:2] * 2, 0, size * 2)
+        return picture(*size, inside) if (inside[:, 2:] > inside[:, :2]).all(1).any() else None
+
+    network = Rectangles(size=640, min_scale=0)
+    assert corners(Detector(network).detect_large(40000, 40000, read)) == boxes.tolist()
+    assert len(network.shapes) <= 6

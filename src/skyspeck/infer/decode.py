@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from skyspeck.core.arrays import Boxes, Floats, Ints, Mask
-from skyspeck.core.boxes import to_xywh
+from skyspeck.core.boxes import no_boxes, to_xywh
 
 
 class Finds(NamedTuple):
@@ -18,6 +18,10 @@ class Finds(NamedTuple):
     boxes: Boxes
     scores: Floats
     classes: Ints
+
+    @classmethod
+    def none(cls) -> "Finds":
+        return cls(no_boxes(), np.zeros(0, np.float32), np.zeros(0, np.intp))
 
     def take(self, which: Mask | Ints | slice) -> "Finds":
         return Finds(self.boxes[which], self.scores[which], self.classes[which])

@@ -1,25 +1,28 @@
 """The detection pipeline: decode, resize or tile, infer, merge."""
 
 import itertools
+import math
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, TypeAlias, cast
 
-import cv2
 import numpy as np
 
-from skyspeck.core.arrays import PADDING, Pixels
-from skyspeck.core.boxes import areas, clip
+from skyspeck.core.arrays import PADDING, Boxes, Ints, Pixels
+from skyspeck.core.boxes import areas, clip, intersections, sides
 from skyspeck.core.bundled import EXPORTED, WEIGHTS, model_file
 from skyspeck.core.card import Head, View
 from skyspeck.core.detections import Detections
 from skyspeck.core.errors import SkyspeckError, require_torch
+from skyspeck.core.progress import tracked
 from skyspeck.core.sample import Sample
 from skyspeck.core.threads import threaded_map, usable_cores
 from skyspeck.infer.backend import Backend
-from skyspeck.infer.decode import Finds, anchor_table, decode, suppress
+from skyspeck.infer.batches import Seen, Tile, batches, look
+from skyspeck.infer.decode import Finds
+from skyspeck.infer.fit import Fit
 from skyspeck.infer.openvino import OpenVinoBackend
-from skyspeck.infer.tiles import join_tiles, plan_tiles
+from skyspeck.infer.tiles import join_tiles, plan_windows
 from skyspeck.media.images import read_image, resize
 from skyspeck.media.samples import read_sample
 from skyspeck.media.video import Frame
@@ -29,10 +32,13 @@ if TYPE_CHECKING:
 
 Source: TypeAlias = "str | Path | Image | Pixels | Sample | Frame"
 OnError: TypeAlias = Callable[[SkyspeckError], None]
+ReadWindow: TypeAlias = Callable[[tuple[int, int, int, int], tuple[int, int]], Pixels | None]
 
 MIN_SIDE, MAX_SIDE = 32, 32768
-MAX_PIXELS_AT_ONCE = 6144**2
-CANDIDATES_PER_DETECTION = 16
+TILES_PER_THREAD = 4
+"""With fewer, one picture's tiles finish sooner in turn, each on every core."""
+WORTH_WINDOWS = 0.7
+"""Windows that add up to more than this share of a picture cost about as much as all of it."""
 
 
 class Detector:
@@ -61,6 +67,7 @@ class Detector:
         self.conf = self.card.threshold if conf is None else conf
         self.view = _chosen_view(self.card.view, size, tile)
         self.max_detections = max_detections
+        self._sized = size is not None
 
     def __call__(self, source: Source) -> Detections:
         return self._detect(source, many=False)[0]
@@ -97,6 +104,56 @@ class Detector:
             else:
                 on_error(result)
 
+    def detect_regions(self, pixels: Pixels, regions: Ints | Boxes) -> Detections:
+        """The objects that touch any of `regions`: (n, 4) corners in the picture `pixels`.
+
+        Only their surroundings are run, at the scale that the whole picture would get.
+        """
+        pixels = read_image(pixels)
+        fit = Fit.of(self.view, pixels.shape[1], pixels.shape[0])
+        wanted = clip(np.reshape(regions, (-1, 4)).astype(float), *fit.source)
+        wanted = wanted[(sides(wanted) > 0).all(1)]
+        windows = plan_windows(wanted / fit.factors, *fit.size)
+        too_large = (sides(windows) > fit.tile).any()
+        if too_large or areas(windows).sum() > WORTH_WINDOWS * math.prod(fit.size):
+            finds = self._find(pixels, fit, many=False)
+        else:
+            tiles = (Tile(window, fit.cut(pixels, window)) for window in windows)
+            finds = self._joined(self._look(tiles, many=False), fit)
+        return self._result(finds.take(intersections(finds.boxes, wanted).any(1)), fit)
+
+    def detect_large(
+        self,
+        width: int,
+        height: int,
+        read: ReadWindow,
+        *,
+        scale: float | None = None,
+        source: str | None = None,
+    ) -> Detections:
+        """Detect in a picture too large to hold, which `read` gives a tile at a time.
+
+        `read(window, size)` is called on the caller's thread, row by row. It returns the pixels
+        within the corners `window`, or None to skip them. They are then resized to the (width,
+        height) `size`, unless they have it. `scale` replaces the one that the model's card gives.
+        """
+        view = self.view.but(tile=self.view.tile or View(size=None).tile)
+        # A long side means nothing for a map, so such a model sees it at its own scale.
+        scale = scale or (view.scale_for(width, height) if view.min_scale or self._sized else 1)
+        fit = Fit.of(view, width, height, scale)
+
+        def tiles() -> Iterator[Tile]:
+            for corners in tracked(plan := fit.tiles(), "Detecting", len(plan)):
+                size = tuple(sides(corners).tolist())
+                if (pixels := read(fit.window(corners), size)) is not None:
+                    yield Tile(corners, resize(read_image(pixels), *size))
+
+        return self._result(self._joined(self._look_in_threads(tiles()), fit), fit, source)
+
+    def warm_up(self, width: int, height: int) -> None:
+        """Get ready for single pictures of this size, so that the first is as quick as the rest."""
+        self(np.full((height, width, 3), PADDING, np.uint8))
+
     def _detect(self, source: Source, many: bool) -> tuple[Detections, Pixels]:
         name, frame, time = None, None, None
         if isinstance(source, Frame):
@@ -106,47 +163,42 @@ class Detector:
         else:
             pixels = read_image(source)
             name = str(source) if isinstance(source, str | Path) else None
-        height, width = pixels.shape[:2]
-        finds = self._find(pixels, many, name or "the picture")
-        return Detections(*finds, self.card.classes, width, height, name, frame, time), pixels
+        fit = Fit.of(self.view, pixels.shape[1], pixels.shape[0], name=name)
+        return self._result(self._find(pixels, fit, many), fit, name, frame, time), pixels
 
-    def _find(self, pixels: Pixels, many: bool, name: str) -> Finds:
-        source_height, source_width = pixels.shape[:2]
-        scale = self.view.scale_for(source_width, source_height)
-        width, height = (max(round(side * scale), 1) for side in (source_width, source_height))
-        tall, wide = self.view.shape or (self.view.tile or height, self.view.tile or width)
-        if min(tall, height) * min(wide, width) > MAX_PIXELS_AT_ONCE:
-            raise SkyspeckError(
-                f"{name}: {width}x{height} px is too large to run whole; use smaller tiles"
-            )
-        resized = resize(pixels, width, height)
-        tiles = plan_tiles(width, height, wide, tall)
-        per_tile = [self._find_in_tile(resized, tile, many) for tile in tiles.tolist()]
-        finds = join_tiles(tiles, per_tile)
-        back = np.array([source_width / width, source_height / height] * 2, np.float32)
-        finds = finds._replace(boxes=clip(finds.boxes * back, source_width, source_height))
-        return finds.best(self.max_detections)
+    def _find(self, pixels: Pixels, fit: Fit, many: bool) -> Finds:
+        resized, plan = resize(pixels, *fit.size), fit.tiles()
+        tiles = (Tile(at, resized[at[1] : at[3], at[0] : at[2]]) for at in plan)
+        if not many and len(plan) >= TILES_PER_THREAD * usable_cores():
+            return self._joined(self._look_in_threads(tiles), fit)
+        return self._joined(self._look(tiles, many), fit)
 
-    def _find_in_tile(self, pixels: Pixels, tile: list[int], many: bool) -> Finds:
-        left, top, right, bottom = tile
-        width, height, step = right - left, bottom - top, max(self.card.strides)
-        tall, wide = self.view.shape or (height + -height % step, width + -width % step)
-        padded = cv2.copyMakeBorder(
-            pixels[top:bottom, left:right],
-            *(0, tall - height, 0, wide - width),
-            cv2.BORDER_CONSTANT,
-            value=[PADDING] * 3,
-        )
-        logits, distances = self._backend(np.asarray(padded, np.uint8)[None], many)
-        anchors = anchor_table(tall, wide, self.card.strides)
-        finds = decode(logits[0], distances[0], anchors, self.conf)
-        if self.card.head == "nms":
-            if self.max_detections:
-                finds = finds.best(self.max_detections * CANDIDATES_PER_DETECTION)
-            finds = suppress(finds, self.card.nms_iou)
-        boxes = clip(finds.boxes, width, height)
-        placed = boxes + np.array([left, top] * 2, np.float32)
-        return finds._replace(boxes=placed).take(areas(boxes) > 0)
+    def _look(self, tiles: Iterable[Tile], many: bool) -> Iterator[Seen]:
+        for batch in batches(tiles, self._backend):
+            yield from look(self._backend, batch, many, self.conf, self.max_detections)
+
+    def _look_in_threads(self, tiles: Iterable[Tile]) -> Iterator[Seen]:
+        def run(batch: list[Tile]) -> list[Seen]:
+            return look(self._backend, batch, True, self.conf, self.max_detections)
+
+        return itertools.chain.from_iterable(threaded_map(run, batches(tiles, self._backend)))
+
+    def _joined(self, seen: Iterable[Seen], fit: Fit) -> Finds:
+        parts = list(seen)
+        tiles = np.array([part.corners for part in parts])
+        finds = join_tiles(tiles, [part.finds for part in parts], *fit.size)
+        return finds._replace(boxes=clip(finds.boxes * fit.factors, *fit.source))
+
+    def _result(
+        self,
+        finds: Finds,
+        fit: Fit,
+        source: str | None = None,
+        frame: int | None = None,
+        time: float | None = None,
+    ) -> Detections:
+        best = finds.best(self.max_detections)
+        return Detections(*best, self.card.classes, *fit.source, source, frame, time)
 
 
 def check_side(option: str, side: int) -> int:

@@ -7,13 +7,17 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from skyspeck.core.arrays import Boxes, Ints, Mask
-from skyspeck.core.boxes import intersections, ious
+from skyspeck.core.boxes import areas, centres, clip, intersections, ious, sides
 from skyspeck.infer.decode import Finds
 
 MAX_OVERLAP = 128
 EDGE = 3
 """A box this close to a tile's inner edge, in pixels, is taken to be cut by it."""
 SAME_OBJECT_IOU = 0.4
+SMALLEST_WINDOW, CONTEXT = 128, 24
+"""In pixels: the side of a window on a small region, and the least that it shows around one."""
+INWARDS = np.array([1, 1, -1, -1])
+"""The direction from each side of a box towards its middle."""
 
 
 def plan_tiles(width: int, height: int, tile_width: int, tile_height: int) -> Ints:
@@ -33,20 +37,42 @@ def _spans(length: int, longest: int) -> list[tuple[int, int]]:
     return [(start, start + side) for start in starts]
 
 
-def join_tiles(tiles: Ints, per_tile: Sequence[Finds]) -> Finds:
-    """Give each object one box. `per_tile` boxes are in the whole picture's pixels."""
-    if len(tiles) == 1:
-        return per_tile[0]
+def plan_windows(regions: Boxes, width: int, height: int) -> Ints:
+    """(windows, 4) corners that show each region with some context, in few different sizes."""
+    limit = np.array([width, height])
+    windows: list[Ints] = []
+    for region in regions[np.argsort(-areas(regions), kind="stable")]:
+        needed = clip(region + np.array([-1, -1, 1, 1]) * CONTEXT, width, height)
+        if any(((needed - window) * INWARDS >= 0).all() for window in windows):
+            continue
+        doublings = max(math.ceil(math.log2(sides(needed).max() / SMALLEST_WINDOW)), 0)
+        extent = np.minimum(SMALLEST_WINDOW << doublings, limit)
+        start = np.clip((centres(region) - extent / 2).round(), 0, limit - extent).astype(int)
+        windows.append(np.concatenate([start, start + extent]))
+    return np.array(windows, int).reshape(-1, 4)
+
+
+def join_tiles(tiles: Ints, per_tile: Sequence[Finds], width: int, height: int) -> Finds:
+    """Give each object one box. Boxes are in pixels of the whole picture, which has this size."""
+    if len(tiles) <= 1:
+        return per_tile[0] if per_tile else Finds.none()
+    neighbours = [
+        np.flatnonzero(intersections(tile[None], tiles)[0]).tolist()  # type: ignore[arg-type]
+        for tile in tiles
+    ]
     per_tile = [
-        _without_scraps(finds, tile, tiles) for finds, tile in zip(per_tile, tiles, strict=True)
+        _without_scraps(finds, tile, tiles[near], width, height)
+        for finds, tile, near in zip(per_tile, tiles, neighbours, strict=True)
     ]
     finds = Finds(*map(np.concatenate, zip(*per_tile, strict=True)))
     starts = np.cumsum([0, *(len(part.scores) for part in per_tile)])
     own_tiles = np.repeat(tiles, np.diff(starts), 0)
-    whole = _cut_sides(finds.boxes, own_tiles, tiles).sum(1) == 0
+    whole = ~_cut_sides(finds.boxes, own_tiles, width, height).any(1)
 
     groups: dict[int, list[int]] = {}
-    for first, second in zip(*np.nonzero(np.triu(intersections(tiles, tiles), 1)), strict=True):  # type: ignore[arg-type]
+    occupied = np.diff(starts) > 0
+    pairs = ((a, b) for a, near in enumerate(neighbours) for b in near if a < b)
+    for first, second in ((a, b) for a, b in pairs if occupied[a] and occupied[b]):
         for a, b in _same_objects(per_tile[first], per_tile[second], tiles[first], tiles[second]):
             a, b = a + starts[first], b + starts[second]
             joined = sorted({*groups.get(a, [a]), *groups.get(b, [b])})
@@ -65,22 +91,18 @@ def join_tiles(tiles: Ints, per_tile: Sequence[Finds]) -> Finds:
     return finds.take(keep)
 
 
-def _cut_sides(boxes: Boxes, own: Ints, tiles: Ints) -> Mask:
+def _cut_sides(boxes: Boxes, own: Ints, width: int, height: int) -> Mask:
     """(n, 4): which sides touch an edge of their tile that is not the picture's edge."""
-    inner = own != [0, 0, *tiles[-1, 2:]]
-    return inner & ((boxes - own) * [1, 1, -1, -1] < EDGE)
+    return (own != [0, 0, width, height]) & ((boxes - own) * INWARDS < EDGE)
 
 
-def _without_scraps(finds: Finds, tile: Ints, tiles: Ints) -> Finds:
-    """Drop each cut box that the neighbour across the cut sees all of, and more."""
-    cut = _cut_sides(finds.boxes, tile, tiles)
-    scrap = np.zeros(len(cut), bool)
-    for low, high in ((0, 2), (1, 3)):
-        next_start = tiles[tiles[:, low] > tile[low], low].min(initial=tiles.max())
-        previous_end = tiles[tiles[:, high] < tile[high], high].max(initial=0)
-        scrap |= cut[:, high] & (finds.boxes[:, low] > next_start + 2 * EDGE)
-        scrap |= cut[:, low] & (finds.boxes[:, high] < previous_end - 2 * EDGE)
-    return finds.take(~scrap)
+def _without_scraps(finds: Finds, tile: Ints, others: Ints, width: int, height: int) -> Finds:
+    """Drop each cut box that another tile sees all of, and more of across the cut."""
+    beyond = (tile - others) * INWARDS
+    roomy = (finds.boxes[:, None] - others) * INWARDS > 2 * EDGE
+    cut = _cut_sides(finds.boxes, tile, width, height)[:, None]
+    scrap = (roomy | (beyond >= 0)).all(2) & (cut & (beyond > 0)).any(2)
+    return finds.take(~scrap.any(1))
 
 
 def _same_objects(
