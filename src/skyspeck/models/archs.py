@@ -28,6 +28,7 @@ def listed_names() -> list[str]:
     names = []
     for family in USUAL_SIZES:
         suffixes = (*CBI_FORMS, *(WRS_ABLATION if family.startswith("yolov10") else ()))
+        suffixes = () if family.startswith("speck") else suffixes
         names += [family, *(f"{family}-{suffix}" for suffix in suffixes)]
     return names
 
@@ -38,9 +39,15 @@ def usual_spelling(name: str) -> str:
     return re.sub(r"^yolov(?=11|12|26)", "yolo", re.sub(r"^yolo(?=\d)", "yolov", lower))
 
 
+def _family_and_suffixes(name: str) -> tuple[str, str]:
+    words = name.split("-")
+    length = 2 if words[0] == "speck" else 1
+    return "-".join(words[:length]), "-".join(words[length:])
+
+
 def graph_for(name: str) -> Graph:
     spelt = usual_spelling(name)
-    family, _, suffixes = spelt.partition("-")
+    family, suffixes = _family_and_suffixes(spelt)
     edits = {edit for suffix in SUFFIX.findall(suffixes) for edit in BUNDLES.get(suffix, [suffix])}
     if family not in FAMILIES or not edits <= MODIFICATIONS.keys():
         near = difflib.get_close_matches(spelt, listed_names(), n=1)

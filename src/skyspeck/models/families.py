@@ -5,6 +5,8 @@ from functools import partial
 
 from skyspeck.models.graph import HEAD, Graph, node, with_args
 from skyspeck.models.skeleton import skeleton
+from skyspeck.models.speck import SIZES as SPECK_SIZES
+from skyspeck.models.speck import speck
 
 V5_DEPTHS = {"n": 1, "s": 1, "m": 2, "l": 3, "x": 4}
 V5_ANCHORS = {
@@ -180,6 +182,7 @@ _PATTERNS: dict[str, tuple[str, Callable[[str], Graph]]] = {
     "yolo11{}": ("nsmlx", yolo11),
     "yolo12{}": ("nsmlx", yolo12),
     "yolo26{}": ("nsmlx", yolo26),
+    "speck-{}": ("".join(SPECK_SIZES), speck),
 }
 FAMILIES: dict[str, Callable[[], Graph]] = {
     pattern.format(size): partial(build, size)

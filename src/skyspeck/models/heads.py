@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from skyspeck.core.card import Head, Node
-from skyspeck.models.blocks.conv import Conv, depthwise
+from skyspeck.models.blocks.conv import Conv, ReluConv, depthwise
 from skyspeck.models.graph import Shape
 from skyspeck.models.outputs import HeadKind, HeadOutputs
 
@@ -25,22 +25,31 @@ BOX_AND_OBJECTNESS = 5
 class Towers(nn.Module):
     """An anchor-free head: a box tower and a class tower for each level.
 
-    A `light` class tower is made of depthwise and 1x1 convolutions.
+    A `light` class tower is made of depthwise and 1x1 convolutions. With `pointwise`, the box
+    and class towers each have one hidden 1x1 convolution, of these two widths.
     """
 
     per_cell = 1
 
     def __init__(
-        self, levels: Sequence[Shape], classes: int, bins: int = BINS, light: bool = True
+        self,
+        levels: Sequence[Shape],
+        classes: int,
+        bins: int = BINS,
+        light: bool = True,
+        pointwise: Sequence[int] | None = None,
     ) -> None:
         super().__init__()
         self.bins = bins
         self.kind: HeadKind = "dfl" if bins > 1 else "direct"
         finest = levels[0].channels
         box_width, class_width = max(16, finest // 4, 4 * bins), max(finest, min(classes, 100))
-        self.boxes = nn.ModuleList(_box_tower(level.channels, box_width, bins) for level in levels)
+        box_width, class_width = pointwise or (box_width, class_width)
+        box_form = "pointwise" if pointwise else "full"
+        class_form = "light" if light and not pointwise else box_form
+        self.boxes = nn.ModuleList(_box_tower(level, box_width, bins, box_form) for level in levels)
         self.classes = nn.ModuleList(
-            _class_tower(level, class_width, classes, light) for level in levels
+            _class_tower(level, class_width, classes, class_form) for level in levels
         )
 
     def forward(self, features: Sequence[Tensor]) -> HeadOutputs:
@@ -108,23 +117,27 @@ class Heads(nn.ModuleDict):
         return {name for name in self.state_dict() if re.fullmatch(CLASS_OUTPUT, name)}
 
 
-def _box_tower(inputs: int, width: int, bins: int) -> nn.Module:
+def _hidden_layers(inputs: int, width: int, form: str) -> list[nn.Module]:
+    if form == "pointwise":
+        return [ReluConv(inputs, width)]
+    if form == "light":
+        return [depthwise(inputs, 3), Conv(inputs, width), depthwise(width, 3), Conv(width, width)]
+    return [Conv(inputs, width, 3), Conv(width, width, 3)]
+
+
+def _box_tower(level: Shape, width: int, bins: int, form: str) -> nn.Module:
     last = nn.Conv2d(width, 4 * bins, 1)
     assert last.bias is not None
     # Boxes start about three strides wide, not fifteen, so they overlap tiny objects at once.
     last.bias.data = -0.5 * torch.arange(bins).repeat(4) if bins > 1 else torch.full([4], 1.5)
-    return nn.Sequential(Conv(inputs, width, 3), Conv(width, width, 3), last)
+    return nn.Sequential(*_hidden_layers(level.channels, width, form), last)
 
 
-def _class_tower(level: Shape, width: int, classes: int, light: bool) -> nn.Module:
-    inputs, last = level.channels, nn.Conv2d(width, classes, 1)
+def _class_tower(level: Shape, width: int, classes: int, form: str) -> nn.Module:
+    last = nn.Conv2d(width, classes, 1)
     assert last.bias is not None
     nn.init.constant_(last.bias, _log_chance(5 / classes, level.stride))
-    if not light:
-        return nn.Sequential(Conv(inputs, width, 3), Conv(width, width, 3), last)
-    return nn.Sequential(
-        depthwise(inputs, 3), Conv(inputs, width), depthwise(width, 3), Conv(width, width), last
-    )
+    return nn.Sequential(*_hidden_layers(level.channels, width, form), last)
 
 
 def _anchored_output(level: Shape, per_cell: int, classes: int) -> nn.Module:

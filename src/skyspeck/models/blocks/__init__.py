@@ -6,10 +6,11 @@ from torch import nn
 
 from skyspeck.models.blocks.cbam import CBAM
 from skyspeck.models.blocks.context import PSA, SPPF
-from skyspeck.models.blocks.conv import Conv, SCDown, SmoothDown, SPDConv, SplitDown
+from skyspeck.models.blocks.conv import Conv, ReluConv, SCDown, SmoothDown, SPDConv, SplitDown
 from skyspeck.models.blocks.csp import C3, ELAN, AreaStage, C2f
 from skyspeck.models.blocks.omnikernel import CSPOmniKernel
 from skyspeck.models.blocks.rfcbam import RFCBAMConv
+from skyspeck.models.blocks.units import Stack
 
 BLOCKS: dict[str, Callable[..., nn.Module]] = {
     "area_stage": AreaStage,
@@ -20,11 +21,13 @@ BLOCKS: dict[str, Callable[..., nn.Module]] = {
     "csp_omnikernel": CSPOmniKernel,
     "elan": ELAN,
     "psa": PSA,
+    "relu_conv": ReluConv,
     "rfcbam": RFCBAMConv,
     "scdown": SCDown,
     "smooth_down": SmoothDown,
     "spdconv": SPDConv,
     "split_down": SplitDown,
     "sppf": SPPF,
+    "stack": Stack,
     "upsample": lambda inputs: nn.Upsample(scale_factor=2.0),
 }

@@ -49,7 +49,7 @@ class Conv(Foldable):
         padding = kernel // 2 if padding is None else padding
         self.conv = Conv2d(inputs, channels, kernel, stride, padding, groups=groups, bias=False)
         self.norm: nn.Module = batch_norm(channels)
-        self.activation = nn.SiLU() if activate else nn.Identity()
+        self.activation: nn.Module = nn.SiLU() if activate else nn.Identity()
 
     def forward(self, x: Tensor) -> Tensor:
         return self.activation(self.norm(self.conv(x)))
@@ -58,6 +58,16 @@ class Conv(Foldable):
         if isinstance(self.norm, nn.BatchNorm2d):
             self.conv, self.norm = fuse_conv_bn_eval(self.conv, self.norm), nn.Identity()
         return self
+
+
+class ReluConv(Conv):
+    """With ReLU, which runtimes merge into the convolution, and which int8 keeps well."""
+
+    def __init__(
+        self, inputs: int, channels: int, kernel: int = 1, stride: int = 1, groups: int = 1
+    ) -> None:
+        super().__init__(inputs, channels, kernel, stride, groups)
+        self.activation = nn.ReLU(inplace=True)
 
 
 def depthwise(channels: int, kernel: int, stride: int = 1, activate: bool = True) -> Conv:

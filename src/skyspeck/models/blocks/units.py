@@ -5,7 +5,7 @@ from collections.abc import Callable
 from torch import Tensor, nn
 
 from skyspeck.models.blocks.cbam import CBAM
-from skyspeck.models.blocks.conv import Conv, TwoKernels, depthwise
+from skyspeck.models.blocks.conv import Conv, ReluConv, TwoKernels, depthwise
 from skyspeck.models.blocks.wavelet import WTConv
 
 
@@ -36,9 +36,18 @@ UNITS: dict[str, Callable[[int], list[nn.Module]]] = {
     "wavelet": lambda width: [Conv(width, width, 3), WTConv(width)],
     "pointwise_wavelet": lambda width: [Conv(width, width), WTConv(width)],
     "rep_wavelet": lambda width: [TwoKernels(width, 3, 1), WTConv(width)],
+    "plain": lambda width: [ReluConv(width, width, 3)],
     "cbam": lambda width: [CBAM(width)],
 }
 
 
 def build_unit(name: str, width: int, shortcut: bool) -> nn.Module:
     return (Residual if shortcut else nn.Sequential)(*UNITS[name](width))
+
+
+class Stack(nn.Sequential):
+    """Units with shortcuts, one after another, after a 1x1 convolution if the width changes."""
+
+    def __init__(self, inputs: int, channels: int, repeats: int, unit: str = "plain") -> None:
+        entry = [ReluConv(inputs, channels)] if inputs != channels else []
+        super().__init__(*entry, *(build_unit(unit, channels, True) for _ in range(repeats)))
