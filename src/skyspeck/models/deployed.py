@@ -21,6 +21,7 @@ class Deployed(nn.Module):
         self.eval()
 
     def forward(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
-        images = pixels.permute(0, 3, 1, 2).to(torch.float32) / 255
+        # Scaled before it is turned, the picture stays channels-last, as convolutions want it.
+        images = (pixels.to(torch.float32) / 255).permute(0, 3, 1, 2)
         outputs = self.network(images).heads[self.head]
         return outputs.score_logits(), distances(outputs.sides)
