@@ -37,6 +37,28 @@ HeadChoice = Annotated[
 ]
 
 
+# The fields of `geo.Overrides`. Each replaces what a photo's tags or a video's SRT file record.
+Height = Annotated[
+    float | None,
+    Option(metavar="M", help="The camera's height above the ground. Default: above take-off."),
+]
+Fov = Annotated[
+    float | None,
+    Option(metavar="DEG", help="The field of view across the picture's width, not its diagonal."),
+]
+Yaw = Annotated[
+    float | None, Option(metavar="DEG", help="Where the camera faces, clockwise from north.")
+]
+Pitch = Annotated[
+    float | None, Option(metavar="DEG", help="The camera's tilt: 0 is level, -90 straight down.")
+]
+Roll = Annotated[float | None, Option(metavar="DEG", help="The camera's roll, clockwise.")]
+GpsOrder = Annotated[
+    Literal["lon-lat", "lat-lon"] | None,
+    Option(case_sensitive=False, help="How to read GPS(a, b, c) in an SRT. Default: by dialect."),
+]
+
+
 def parse_tile(text: str | None) -> int | Literal["off"] | None:
     if text is None:
         return None

@@ -1,5 +1,6 @@
 """What was found in one image or video frame."""
 
+import math
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -24,6 +25,12 @@ class Detections:
     """Seconds into the video."""
     tracks: Ints | None = None
     """Each object's identity through a video, counted from 1."""
+    camera: dict[str, float] | None = None
+    """The aircraft's `lat` and `lon`, with what else is known of its pose."""
+    positions: Floats | None = None
+    """(n, 2) WGS 84 latitude and longitude of each box's centre. NaN where it is unknown."""
+    outlines: Floats | None = None
+    """(n, 4, 2) the same for each box's corners, on a georeferenced raster."""
 
     def __len__(self) -> int:
         return len(self.scores)
@@ -35,6 +42,8 @@ class Detections:
             scores=self.scores[which],
             classes=self.classes[which],
             tracks=None if self.tracks is None else self.tracks[which],
+            positions=None if self.positions is None else self.positions[which],
+            outlines=None if self.outlines is None else self.outlines[which],
         )
 
     @property
@@ -53,10 +62,15 @@ class Detections:
         if self.tracks is not None:
             for found, track in zip(objects, self.tracks.tolist(), strict=True):
                 found["track"] = track
+        if self.positions is not None:
+            for found, (lat, lon) in zip(objects, self.positions.round(8).tolist(), strict=True):
+                if not math.isnan(lat):
+                    found.update(lat=lat, lon=lon)
         return {
             "source": self.source,
             **when,
             "width": self.width,
             "height": self.height,
+            **({"camera": self.camera} if self.camera else {}),
             "detections": objects,
         }

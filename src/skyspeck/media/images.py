@@ -72,8 +72,15 @@ def read_image(source: str | Path | Image.Image | NDArray[Any], min_scale: float
         return _upright(_orientation(image), _to_rgb(_decode(source, image, min_scale)))
 
 
-def read_header(path: str | Path) -> Header:
+@contextmanager
+def open_header(path: str | Path) -> Iterator[Image.Image]:
+    """The file with its size and tags read, and its pixels not yet decoded."""
     with _explained(path), _open(path) as image:
+        yield image
+
+
+def read_header(path: str | Path) -> Header:
+    with open_header(path) as image:
         orientation = _orientation(image)
         width, height = image.size[::-1] if orientation >= 5 else image.size
     return Header(width, height, orientation)
