@@ -13,7 +13,8 @@ from skyspeck.models.blocks.conv import Conv, Foldable, batch_norm, widen_groups
 
 TAPS = 9
 GATE_WIDTH = 16
-GROUP_WIDTH = 32
+GROUP_WIDTH, EXPORTED_GROUP_WIDTH = 32, 8
+"""The quickest in torch, and in OpenVINO."""
 
 
 class RFCBAMConv(Foldable):
@@ -50,7 +51,8 @@ class RFCBAMConv(Foldable):
         self.register_buffer("tap_of_channel", torch.eye(TAPS).repeat(1, inputs), persistent=False)
 
     def forward(self, x: Tensor) -> Tensor:
-        width = math.gcd(self.inputs, GROUP_WIDTH)
+        widest = EXPORTED_GROUP_WIDTH if torch.jit.is_tracing() else GROUP_WIDTH
+        width = math.gcd(self.inputs, widest)
         weight = widen_groups(self.expand.weight, self.inputs, width)
         taps = F.conv2d(x, weight, self.expand.bias, self.expand.stride, 1, 1, self.inputs // width)
         if self.form == "code":
