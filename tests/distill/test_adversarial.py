@@ -3,7 +3,7 @@ from math import log
 import pytest
 import torch
 
-from skyspeck.distill.adversarial import Adversarial
+from skyspeck.distill.adversarial import BETAS, RATE, Adversarial
 from skyspeck.distill.objective import Objective
 
 
@@ -37,7 +37,7 @@ def test_each_side_gets_gradients_from_its_own_loss_alone(make):
 def test_the_discriminator_learns_to_tell_the_two_apart(make):
     torch.manual_seed(0)
     term, student, teacher = Adversarial((8, 16)), make.random(0), make.random(1)
-    optimiser, losses = term.optimiser(), []
+    optimiser, losses = torch.optim.Adam(term.parameters(), RATE, BETAS), []
     for _ in range(15):
         losses.append(term.discriminator_loss(student, teacher))
         losses[-1].backward()

@@ -68,8 +68,11 @@ def test_a_step_trains_every_term_and_leaves_the_teacher(pair, batch, teacher, s
 
 def test_the_discriminator_keeps_its_own_rate(pair, batch):
     learner = Learner(*pair("yolov8n", "yolov8n", "akd"), Recipe(batch=2))
+    weight = next(learner.distiller.objective.adversary.parameters())
+    before = weight.clone()
     learner.step(batch, 0.5, 0)
-    assert [each.param_groups[0]["lr"] for each in learner.optimisers] == [0.5, 0.5, 2e-4]
+    # Adam's first step is as long as its rate.
+    assert (weight - before).abs().max().item() == pytest.approx(2e-4, rel=0.01)
 
 
 @pytest.mark.parametrize(

@@ -16,6 +16,8 @@ from skyspeck.models.outputs import Outputs
 
 WIDTH = 128
 SLOPE = 0.2
+RATE, BETAS = 2e-4, (0.5, 0.999)
+"""The discriminators' own Adam settings, which follow no schedule."""
 
 
 class Adversarial(Term):
@@ -28,9 +30,6 @@ class Adversarial(Term):
     def __init__(self, channels: tuple[int, ...]) -> None:
         super().__init__(channels)
         self.discriminators = nn.ModuleList(map(_discriminator, channels))
-
-    def optimiser(self) -> torch.optim.Optimizer:
-        return torch.optim.Adam(self.parameters(), 2e-4, (0.5, 0.999), fused=True)
 
     def forward(self, student: Outputs, teacher: Outputs, batch: Batch) -> Tensor:
         self.requires_grad_(False)

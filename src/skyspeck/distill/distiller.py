@@ -49,5 +49,7 @@ class Distiller:
         with torch.no_grad(), mixed_precision(batch.images.device):
             return self.teacher(batch.images)
 
-    def losses(self, student: Outputs, batch: Batch, warmed: float = 1) -> dict[str, Tensor]:
+    def losses(
+        self, student: Outputs, batch: Batch, warmed: Tensor | float = 1
+    ) -> dict[str, Tensor]:
         return self.objective(student, self.teach(batch), batch, warmed)

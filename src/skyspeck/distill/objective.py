@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 
-import torch
 from torch import Tensor, nn
 
 from skyspeck.distill.adversarial import Adversarial
@@ -34,12 +33,8 @@ class Objective(nn.Module):
             else:
                 self.allies[name] = term
 
-    def own_optimisers(self) -> list[torch.optim.Optimizer]:
-        """For all that is not in `allies`. They follow no schedule."""
-        return [self.adversary.optimiser()] if self.adversary else []
-
     def forward(
-        self, student: Outputs, teacher: Outputs, batch: Batch, warmed: float = 1
+        self, student: Outputs, teacher: Outputs, batch: Batch, warmed: Tensor | float = 1
     ) -> dict[str, Tensor]:
         """Weighted losses by name, to be summed. `warmed` goes from 0 to 1 during the warm-up."""
         projected, losses = self.allies["projection"](student), {}

@@ -10,6 +10,8 @@ from skyspeck.feed.augmentation import Augmentation
 GREY = np.full((3, 3), 1 / 3)
 QUARTER_TURN = np.array([[0, 1, -1], [-1, 0, 1], [1, -1, 0]]) / np.sqrt(3)
 """Turns a colour by 90 degrees about the grey axis."""
+PIXELS_IN_A_ROW = 16
+"""A product with rows of three values is slower than one of this many times the arithmetic."""
 
 
 def draw_colour_maps(count: int, settings: Augmentation, random: np.random.Generator) -> Floats:
@@ -26,5 +28,9 @@ def draw_colour_maps(count: int, settings: Augmentation, random: np.random.Gener
 
 def recolour(pixels: Tensor, maps: Tensor) -> Tensor:
     """From (batch, height, width, 3) in 0..255 to a network's channels-last input."""
-    mapped = torch.baddbmm(maps[:, 3:], pixels.flatten(1, 2).float(), maps[:, :3])
+    count, width = len(maps), 3 * PIXELS_IN_A_ROW
+    each = torch.eye(PIXELS_IN_A_ROW, device=maps.device)
+    matrices = (each[:, None, :, None] * maps[:, None, :3, None]).reshape(count, width, width)
+    rows = pixels.reshape(count, -1, width).float()
+    mapped = torch.baddbmm(maps[:, 3:].repeat(1, 1, PIXELS_IN_A_ROW), rows, matrices)
     return mapped.clamp_(0, 1).view(pixels.shape).permute(0, 3, 1, 2)

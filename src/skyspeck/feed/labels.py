@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from skyspeck.core.arrays import Boxes, Ints, Mask
-from skyspeck.core.boxes import areas
+from skyspeck.core.boxes import areas, no_boxes
 from skyspeck.core.sample import Sample
 from skyspeck.feed.layout import Layout
 from skyspeck.models.batch import IGNORE_CELL
@@ -28,35 +28,35 @@ class Labels(NamedTuple):
 
 def place_labels(samples: Sequence[Sample], layout: Layout, flipped: Mask, lost: Mask) -> Labels:
     """`lost` marks (batch, 4) quadrants whose image could not be read; they are left blank."""
-    side, quadrants = layout.side, layout.quadrants
-    ignored = np.zeros((len(flipped), side // IGNORE_CELL, side // IGNORE_CELL), bool)
-    boxes, classes, owners = [np.zeros((0, 4))], [np.zeros(0, np.int64)], [np.zeros(0, np.int64)]
-    for owner, quadrant in layout.shown():
-        if lost[owner, quadrant]:
-            continue
-        sample, corners = samples[layout.images[owner, quadrant]], quadrants[owner, quadrant]
-        placed = np.concatenate([sample.boxes, sample.ignored]) * layout.scales[owner, quadrant]
-        placed = placed + layout.offsets[owner, quadrant, [0, 1, 0, 1]]
-        visible = placed.clip(corners[[0, 1, 0, 1]], corners[[2, 3, 2, 3]])
-        share = areas(visible) / np.maximum(areas(placed), 1e-12)
-        if flipped[owner]:
-            visible = visible[:, [2, 1, 0, 3]] * [-1, 1, -1, 1] + [side, 0, side, 0]
-        # A box wider than the quadrant is kept, or objects that large would never be learnt.
-        kept = (share >= MIN_VISIBLE) | (areas(visible) >= MIN_VISIBLE * side**2)
-        kept[len(sample.boxes) :] = False
-        boxes.append(visible[kept])
-        classes.append(sample.classes[kept[: len(sample.boxes)]])
-        owners.append(np.full(kept.sum(), owner))
-        regions = np.rint(visible[~kept & (share > 0)] / IGNORE_CELL).astype(int)
-        for left, top, right, bottom in regions.tolist():
-            ignored[owner, top:bottom, left:right] = True
+    side, shown = layout.side, np.nonzero(layout.shown & ~lost)
+    sources = [samples[index] for index in layout.images[shown].tolist()]
+    counts = np.array([(len(s.boxes), len(s.ignored)) for s in sources], np.int64).reshape(-1, 2)
+    owners, quadrants = (np.repeat(axis, counts.sum(1)) for axis in shown)
+    is_object = np.repeat(np.tile([True, False], len(sources)), counts.ravel())
+    classes = np.concatenate([np.zeros(0, np.int64), *(sample.classes for sample in sources)])
+    boxes = np.concatenate([no_boxes(), *(part for s in sources for part in (s.boxes, s.ignored))])
 
-    count = sum(map(len, boxes))
+    placed = boxes * layout.scales[owners, quadrants, None]
+    placed = placed + np.tile(layout.offsets, 2)[owners, quadrants]
+    corners = layout.quadrants[owners, quadrants]
+    visible = placed.clip(corners[:, [0, 1, 0, 1]], corners[:, [2, 3, 2, 3]])
+    share = areas(visible) / np.maximum(areas(placed), 1e-12)
+    mirrored = visible[:, [2, 1, 0, 3]] * [-1, 1, -1, 1] + [side, 0, side, 0]
+    visible = np.where(flipped[owners, None], mirrored, visible)
+    # A box wider than the quadrant is kept, or objects that large would never be learnt.
+    kept = is_object & ((share >= MIN_VISIBLE) | (areas(visible) >= MIN_VISIBLE * side**2))
+
+    ignored = np.zeros((len(flipped), side // IGNORE_CELL, side // IGNORE_CELL), bool)
+    regions = np.column_stack([owners, np.rint(visible / IGNORE_CELL)])[~kept & (share > 0)]
+    for owner, left, top, right, bottom in regions.astype(int).tolist():
+        ignored[owner, top:bottom, left:right] = True
+
+    count = int(kept.sum())
     spare = _bucket(count) - count
     return Labels(
-        np.concatenate([*boxes, np.tile([0, 0, 1, 1], (spare, 1))], dtype=np.float32),
-        np.pad(np.concatenate(classes, dtype=np.int64), (0, spare)),
-        np.pad(np.concatenate(owners), (0, spare)),
+        np.concatenate([visible[kept], np.tile([0, 0, 1, 1], (spare, 1))], dtype=np.float32),
+        np.pad(classes[kept[is_object]], (0, spare)),
+        np.pad(owners[kept], (0, spare)),
         np.arange(count + spare) < count,
         ignored,
     )

@@ -36,12 +36,11 @@ class Layout:
     def quadrants(self) -> Ints:
         return quadrants_at(self.junctions, self.side)
 
-    def shown(self) -> list[tuple[int, int]]:
-        """The (input, quadrant) pairs that have any area."""
+    @property
+    def shown(self) -> Mask:
+        """(batch, 4): the quadrants that have any area."""
         corners = self.quadrants
-        return [
-            (i, q) for i, q in np.argwhere((corners[..., 2:] > corners[..., :2]).all(2)).tolist()
-        ]
+        return (corners[..., 2:] > corners[..., :2]).all(2)
 
 
 def quadrants_at(junctions: Ints, side: int) -> Ints:

@@ -20,24 +20,30 @@ def draw_on_host(
     layout: Layout, steps: Floats, origins: Floats, flipped: Mask, cache: ImageCache
 ) -> tuple[Pixels, Mask]:
     """(batch, side, side, 3) pixels, and a (batch, 4) mask of the images that were unreadable."""
-    canvas = np.full((len(steps), layout.side, layout.side, 3), PADDING, np.uint8)
-    lost, quadrants = np.zeros(layout.images.shape, bool), layout.quadrants
-    for place in layout.shown():
-        pixels = cache[layout.images[place]]
+    side, corners = layout.side, layout.quadrants
+    canvas = np.full((len(steps), side, side, 3), PADDING, np.uint8)
+    lost = np.zeros(layout.images.shape, bool)
+    maps = np.zeros((*lost.shape, 2, 3))
+    maps[..., [0, 1], [0, 1]], maps[..., 2] = steps, origins + steps * corners[..., :2]
+    # A flipped quadrant is read from its right edge, and lands on the other side.
+    left, right = corners[flipped, :, 0], corners[flipped, :, 2]
+    maps[flipped, :, 0, 2] += steps[flipped, :, 0] * (right - left - 1)
+    maps[flipped, :, 0, 0] *= -1
+    corners[flipped, :, 0], corners[flipped, :, 2] = side - right, side - left
+    for owner, quadrant in np.argwhere(layout.shown).tolist():
+        pixels = cache[layout.images[owner, quadrant]]
         if pixels is None:
-            lost[place] = True
+            lost[owner, quadrant] = True
             continue
-        left, top, right, bottom = quadrants[place].tolist()
-        origin = origins[place] + steps[place] * [left, top]
-        canvas[place[0], top:bottom, left:right] = cv2.warpAffine(
+        left, top, right, bottom = corners[owner, quadrant].tolist()
+        cv2.warpAffine(
             pixels,
-            np.column_stack([np.diag(steps[place]), origin]),
+            maps[owner, quadrant],
             (right - left, bottom - top),
+            canvas[owner, top:bottom, left:right],
             flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,
             borderValue=[PADDING] * 3,
         )
-    for index in np.flatnonzero(flipped):
-        canvas[index] = cv2.flip(canvas[index], 1)
     return canvas, lost
 
 

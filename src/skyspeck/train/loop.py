@@ -54,7 +54,8 @@ class Loop:
                 at.seconds, at.progress = schedule.seconds, schedule.progress(at.step)
                 bad_steps = 0 if losses else bad_steps + 1
                 if losses:
-                    journal.readings = self.learner.readings
+                    if self.learner.distiller:
+                        journal.readings = self.learner.distiller.objective.readings
                     journal.record(at, losses, lr)
                 else:
                     self._tell_of_bad_step(bad_steps)

@@ -1,16 +1,21 @@
 """One training step, and all the state that it changes."""
 
 import copy
+import math
+from collections.abc import Sequence
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
+from skyspeck.core.arrays import Floats
+from skyspeck.distill import adversarial
 from skyspeck.distill.distiller import Distiller
 from skyspeck.losses.detection import detection_loss
 from skyspeck.models.batch import Batch
 from skyspeck.models.devices import mixed_precision
 from skyspeck.models.network import Network
-from skyspeck.train.optimisers import build_optimisers
+from skyspeck.train.optimisers import AdamW, build_optimisers
 from skyspeck.train.recipe import Recipe
 
 MAX_GRADIENT_NORM = 10.0
@@ -18,81 +23,95 @@ AVERAGE_SHARE = 0.03
 """The weight average looks back over about this share of the steps so far."""
 
 
+def pace(lr: float, steps_done: int, warmed: float = 1) -> Floats:
+    """The numbers that change from step to step. `warmed` goes from 0 to 1 during the warm-up."""
+    return np.array([lr, 1 / (1 + AVERAGE_SHARE * steps_done), warmed], np.float32)
+
+
 class Learner:
     def __init__(self, network: Network, distiller: Distiller | None, recipe: Recipe) -> None:
         self.network, self.distiller, self.gains = network.train(), distiller, recipe.gains
         self.average = copy.deepcopy(network).eval().requires_grad_(False)
         trained = nn.ModuleDict({"network": network})
-        if distiller:
-            trained["terms"] = distiller.objective.allies
-        self._scheduled = build_optimisers(trained, recipe)
-        self._parameters = list(trained.parameters())
-        self.optimisers = list(self._scheduled)
         self._modules = nn.ModuleDict({"network": network, "average": self.average})
         if distiller:
-            self.optimisers += distiller.objective.own_optimisers()
+            trained["terms"] = distiller.objective.allies
             self._modules["terms"] = distiller.objective
+        self.optimisers = build_optimisers(trained, recipe)
+        self._clipped = list(trained.parameters())
+        self._unclipped: list[Tensor] = []
+        if distiller and distiller.objective.adversary:
+            self._unclipped += distiller.objective.adversary.parameters()
+            own = AdamW([(self._unclipped, 0)], adversarial.BETAS, adversarial.RATE)
+            self.optimisers.append(own)
         self._live, self._averaged = _float_state(network), _float_state(self.average)
+        weights = {weight.data_ptr() for weight in network.parameters()}
+        self._statistics = [tensor for tensor in self._live if tensor.data_ptr() not in weights]
+        self._losses: list[str] = []
+        self._readings: list[str] = []
 
     def step(
         self, batch: Batch, lr: float, steps_done: int, warmed: float = 1
     ) -> dict[str, float] | None:
-        """Return the loss by term, or None if it was not finite and the step was skipped.
+        """`advance`, for a caller that can wait: the loss by term, or None for a skipped step."""
+        numbers = torch.tensor(pace(lr, steps_done, warmed), device=batch.images.device)
+        return self.explain(self.advance(batch, numbers).tolist())[0]
 
-        `warmed` goes from 0 to 1 during the warm-up.
+    def advance(self, batch: Batch, pace: Tensor) -> Tensor:
+        """Learn from a batch, and return figures for `explain`.
+
+        Nothing here reads a tensor's value on the host, so a CUDA graph can replay it. A step
+        that is not finite leaves the weights, statistics and optimisers as they were.
         """
+        lr, average_share, warmed = pace.unbind()
+        sound = torch.cat(self._statistics)
+        for weight in (*self._clipped, *self._unclipped):
+            weight.grad = None
         with mixed_precision(batch.images.device):
             outputs = self.network(batch.images)
         losses = detection_loss(outputs, batch, self.gains)
         if self.distiller:
             losses |= self.distiller.losses(outputs, batch, warmed)
+        readings = self.distiller.objective.readings if self.distiller else {}
+        self._losses, self._readings = list(losses), list(readings)
         terms = torch.stack(list(losses.values()))
         (terms.sum() * len(batch.images)).backward()
-        norm = nn.utils.clip_grad_norm_(self._parameters, MAX_GRADIENT_NORM, foreach=True)
-        finite = bool((norm + terms.sum()).isfinite())
-        if finite:
-            self._update(lr, steps_done)
-        else:
-            # The forward pass has already spoilt BatchNorm's running statistics.
-            for spoilt, sound in zip(self.network.buffers(), self.average.buffers(), strict=True):
-                spoilt.copy_(sound)
-        for optimiser in self.optimisers:
-            optimiser.zero_grad()
-        return dict(zip(losses, terms.tolist(), strict=True)) if finite else None
 
-    @property
-    def readings(self) -> dict[str, Tensor]:
-        """Figures of the latest step that are no losses."""
-        return self.distiller.objective.readings if self.distiller else {}
+        with torch.no_grad():
+            norm = nn.utils.clip_grad_norm_(self._clipped, MAX_GRADIENT_NORM, foreach=True)
+            statistics = torch.cat(self._statistics)
+            figures = torch.stack([norm + 0 * statistics.sum(), *terms, *readings.values()])
+            finite = figures.isfinite().all()
+            # The forward pass has already changed BatchNorm's running statistics.
+            kept = torch.where(finite, statistics, sound).split(list(map(len, self._statistics)))
+            torch._foreach_copy_(self._statistics, kept)
+            for optimiser in self.optimisers:
+                optimiser.step(lr, finite)
+            changes = torch._foreach_sub(self._live, self._averaged)
+            torch._foreach_mul_(changes, average_share * finite)
+            torch._foreach_add_(self._averaged, changes)
+        return figures
 
-    def _update(self, lr: float, steps_done: int) -> None:
-        for optimiser in self._scheduled:
-            for group in optimiser.param_groups:
-                group["lr"] = lr
-        for optimiser in self.optimisers:
-            optimiser.step()
-        torch._foreach_lerp_(self._averaged, self._live, 1 / (1 + AVERAGE_SHARE * steps_done))
+    def explain(self, figures: Sequence[float]) -> tuple[dict[str, float] | None, dict[str, float]]:
+        """The loss by term, or None if the step was skipped; and the figures that are no losses."""
+        if not all(map(math.isfinite, figures)):
+            return None, {}
+        losses, readings = figures[1 : 1 + len(self._losses)], figures[1 + len(self._losses) :]
+        return (
+            dict(zip(self._losses, losses, strict=True)),
+            dict(zip(self._readings, readings, strict=True)),
+        )
 
     def state(self) -> dict[str, Tensor]:
         tensors = dict(self._modules.state_dict())
         for number, optimiser in enumerate(self.optimisers):
-            for index, moments in optimiser.state_dict()["state"].items():
+            for index, moments in enumerate(optimiser.moments):
                 tensors |= {f"optimiser.{number}.{index}.{k}": v for k, v in moments.items()}
         return tensors
 
     def restore(self, tensors: dict[str, Tensor]) -> None:
-        self._modules.load_state_dict({name: tensors[name] for name in self._modules.state_dict()})
-        for number, optimiser in enumerate(self.optimisers):
-            stored = optimiser.state_dict()
-            weights = [weight for group in optimiser.param_groups for weight in group["params"]]
-            for name, tensor in tensors.items():
-                if name.startswith(f"optimiser.{number}."):
-                    index, moment = int(name.split(".")[2]), name.split(".")[3]
-                    # Fused optimisers need a moment laid out in memory as its weight is.
-                    if tensor.shape == weights[index].shape:
-                        tensor = torch.empty_like(weights[index]).copy_(tensor)
-                    stored["state"].setdefault(index, {})[moment] = tensor
-            optimiser.load_state_dict(stored)
+        for name, tensor in self.state().items():
+            tensor.copy_(tensors[name])
 
 
 def _float_state(network: Network) -> list[Tensor]:
