@@ -24,7 +24,11 @@ Tile = Annotated[
     Option(metavar="N|off", help="Cut pictures into tiles of N px. Default: only large ones."),
 ]
 Device = Annotated[
-    str | None, Option(help="cpu, cuda or cuda:N. Default: a GPU for .safetensors files, if any.")
+    str | None,
+    Option(
+        help="cpu, cuda[:N], tensorrt[:N], coreml or onnxruntime. "
+        "Default: a GPU for .safetensors files, if any."
+    ),
 ]
 TrainingDevice = Annotated[str | None, Option(help="cpu, cuda or cuda:N. Default: a GPU, if any.")]
 Protocol = Annotated[
@@ -57,6 +61,15 @@ GpsOrder = Annotated[
     Literal["lon-lat", "lat-lon"] | None,
     Option(case_sensitive=False, help="How to read GPS(a, b, c) in an SRT. Default: by dialect."),
 ]
+
+
+def parse_bands(text: str | None) -> list[int] | None:
+    if text is None:
+        return None
+    parts = text.replace(",", " ").split()
+    if len(parts) not in (1, 3) or not all(part.isdecimal() and int(part) for part in parts):
+        raise SkyspeckError(f"--bands {text}: give one band or three, counted from 1, as in 3,2,1")
+    return [int(part) for part in parts]
 
 
 def parse_tile(text: str | None) -> int | Literal["off"] | None:

@@ -11,7 +11,7 @@ from skyspeck.core.arrays import PADDING, Ints, Pixels
 from skyspeck.core.boxes import areas, clip
 from skyspeck.core.card import ModelCard
 from skyspeck.infer.backend import Backend
-from skyspeck.infer.decode import Finds, anchor_table, decode, suppress
+from skyspeck.infer.decode import Finds, anchor_table, decode, logit, suppress
 
 BATCH_SIZES = (16, 4, 1)
 """Few, since a runtime compiles or records the network for each."""
@@ -48,7 +48,8 @@ def look(
     """What each tile shows. With `most`, only as many are weighed as could be among the best."""
     card = backend.card
     pixels = padded(batch, card)
-    logits, distances = backend(pixels, many)
+    above = getattr(backend, "above", None)
+    logits, distances = above(pixels, many, logit(conf)) if above else backend(pixels, many)
     anchors = anchor_table(*pixels.shape[1:3], card.strides)
     seen = []
     for index, tile in enumerate(batch):

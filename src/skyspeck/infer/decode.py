@@ -41,14 +41,18 @@ def anchor_table(height: int, width: int, strides: Sequence[int]) -> Floats:
     return np.concatenate(levels).astype(np.float32)
 
 
+def logit(score: float) -> float:
+    return -math.inf if score <= 0 else math.inf if score >= 1 else math.log(score / (1 - score))
+
+
 def decode(logits: Floats, distances: Floats, anchors: Floats, conf: float) -> Finds:
     """One box, with its best class, for each anchor that scores at least `conf`.
 
     `distances` reach from an anchor's centre to the left, top, right and bottom, in strides. A head
     with anchor boxes gives several rows in turn for each row of `anchors`.
     """
-    floor = -math.inf if conf <= 0 else math.inf if conf >= 1 else math.log(conf / (1 - conf))
-    passed = np.unique(np.flatnonzero(logits >= floor) // logits.shape[1])
+    passed = np.flatnonzero(logits >= logit(conf)) // logits.shape[1]
+    passed = passed[np.diff(passed, prepend=-1) > 0]
     cells = anchors[passed // (len(logits) // len(anchors))]
     centres, reach = cells[:, :2], distances[passed] * cells[:, 2:]
     boxes = np.concatenate([centres - reach[:, :2], centres + reach[:, 2:]], 1)

@@ -13,7 +13,7 @@ from skyspeck.core.boxes import areas, clip, intersections, sides
 from skyspeck.core.bundled import EXPORTED, WEIGHTS, model_file
 from skyspeck.core.card import Head, View
 from skyspeck.core.detections import Detections
-from skyspeck.core.errors import SkyspeckError, require_torch
+from skyspeck.core.errors import SkyspeckError, has_torch, require_torch
 from skyspeck.core.progress import tracked
 from skyspeck.core.sample import Sample
 from skyspeck.core.threads import threaded_map, usable_cores
@@ -21,7 +21,6 @@ from skyspeck.infer.backend import Backend
 from skyspeck.infer.batches import Seen, Tile, batches, look
 from skyspeck.infer.decode import Finds
 from skyspeck.infer.fit import Fit
-from skyspeck.infer.openvino import OpenVinoBackend
 from skyspeck.infer.tiles import join_tiles, plan_windows
 from skyspeck.media.images import read_image, resize
 from skyspeck.media.samples import read_sample
@@ -219,16 +218,27 @@ def _chosen_view(view: View, size: int | None, tile: int | Literal["off"] | None
 
 
 def _open(model: str | Path, device: str | None, head: Head | None) -> Backend:
-    on_cpu = device is None or device.lower() == "cpu"
-    path = model_file(model, EXPORTED if on_cpu and head in (None, "nms") else WEIGHTS)
+    device = device and device.strip().lower()
+    kind = (device or "cpu").partition(":")[0]
+    # A bundled model has both files. Its export holds one head, and torch replays CUDA graphs.
+    by_torch = head not in (None, "nms") or (kind == "cuda" and has_torch())
+    path = model_file(model, WEIGHTS if by_torch else EXPORTED)
+    backend: Backend
     if path.suffix.lower() == WEIGHTS:
+        if kind in ("tensorrt", "coreml", "onnxruntime"):
+            raise SkyspeckError(f"{path}: device {device} runs {EXPORTED} files; export it first")
         require_torch(f"{path}: running weights, unlike their {EXPORTED} export,")
         from skyspeck.models.backend import TorchBackend
 
         return TorchBackend.open(path, device, head)
-    if not on_cpu:
-        raise SkyspeckError(f"{path}: runs on the CPU; device {device} needs its {WEIGHTS} weights")
-    backend = OpenVinoBackend(path)
+    if not device or device == "cpu":
+        from skyspeck.infer.openvino import OpenVinoBackend
+
+        backend = OpenVinoBackend(path)
+    else:
+        from skyspeck.infer.onnxruntime import OnnxRuntimeBackend
+
+        backend = OnnxRuntimeBackend(path, device)
     if head not in (None, backend.card.head):
         raise SkyspeckError(
             f"{path}: has only its {backend.card.head} head; export with --head {head}"

@@ -17,6 +17,7 @@ from PIL import ExifTags, Image, UnidentifiedImageError
 
 from skyspeck.core.arrays import Pixels
 from skyspeck.core.errors import SkyspeckError
+from skyspeck.media.tones import Tones
 
 IMAGE_SUFFIXES = frozenset(
     {".jpg", ".jpeg", ".jfif", ".mpo", ".png", ".webp", ".avif", ".bmp", ".tif", ".tiff"}
@@ -107,16 +108,20 @@ def write_image(path: str | Path, pixels: Pixels, quality: int = 90) -> None:
 def resize(pixels: Pixels, width: int, height: int) -> Pixels:
     """Every source pixel counts when shrinking, so that no speck falls between samples."""
     source: NDArray[Any] = pixels
-    rows, columns = source.shape[:2]
+    rows, columns = map(float, source.shape[:2])
     # OpenCV averages areas several times faster at exactly half size than at other ratios.
-    while columns >= 2 * width and rows >= 2 * height and columns % 2 == rows % 2 == 0:
-        rows, columns = rows // 2, columns // 2
-        source = cv2.resize(source, (columns, rows), interpolation=cv2.INTER_AREA)
+    while columns >= 2 * width and rows >= 2 * height:
+        rows, columns = rows / 2, columns / 2
+        if (odd := (source.shape[0] % 2, source.shape[1] % 2)) != (0, 0):
+            source = cv2.copyMakeBorder(source, 0, odd[0], 0, odd[1], cv2.BORDER_REPLICATE)
+        source = cv2.resize(source, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
     if (columns, rows) == (width, height):
         return source
     gentle = max(columns / width, rows / height) <= 1.5
     method = cv2.INTER_LINEAR if gentle else cv2.INTER_AREA
-    return cast(Pixels, cv2.resize(source, (width, height), interpolation=method))
+    # Scaling by factors, and not to a size, leaves out the rows and columns that were added.
+    resized = cv2.resize(source, None, fx=width / columns, fy=height / rows, interpolation=method)
+    return np.ascontiguousarray(resized[:height, :width])
 
 
 def walk(folder: str | Path) -> Iterator[tuple[Path, list[str]]]:
@@ -224,22 +229,9 @@ def _to_rgb(array: NDArray[Any]) -> Pixels:
 
 
 def _to_eight_bits(array: NDArray[Any]) -> NDArray[np.uint8]:
-    """One linear map for the whole picture, from its coldest 2x2 patch to its hottest.
-
-    Patches keep a stuck pixel from setting the range. Percentiles would do that too, but they
-    would also flatten a tiny hot object into the brightest noise. Zero and NaN mean no data.
-    """
-    values = np.nan_to_num(array.astype(np.float32), copy=False, posinf=0, neginf=0)
-    known = (values != 0) & (values > -1e30)
-    patch = np.ones((2, 2), np.uint8)
-    low = float(cv2.dilate(np.where(known, values, np.inf), patch).min())
-    high = float(cv2.erode(np.where(known, values, -np.inf), patch).max())
-    if low >= high:
-        low, high = float(values.min()), float(values.max())
-    if array.dtype.itemsize == 2 and array.dtype.kind == "u" and high - low > 2**15:
-        low, high = 0, 2**16 - 1  # A photograph that uses the whole scale keeps its tones.
-    scale = 255 / (high - low) if high > low else 0
-    return ((np.where(known, values, 0).clip(low, high) - low) * scale + 0.5).astype(np.uint8)
+    tones = Tones()
+    tones.include(array)
+    return tones.eight_bits(array)
 
 
 def _upright(orientation: int, pixels: Pixels) -> Pixels:
