@@ -18,7 +18,9 @@ if TYPE_CHECKING:
     from skyspeck.jobs.demo import run_demo as run_demo
     from skyspeck.jobs.detect import detect_files as detect_files
     from skyspeck.jobs.evaluate import score_dataset as score_dataset
+    from skyspeck.jobs.rasters import detect_raster as detect_raster
     from skyspeck.models.costs import arch_costs as arch_costs
+    from skyspeck.prune.job import prune_model as prune_model
     from skyspeck.studies.runner import run_study as run_study
     from skyspeck.train.job import train_model as train_model
     from skyspeck.train.recipe import Recipe as Recipe
@@ -34,11 +36,13 @@ _HOMES = {
     "convert_dataset": "jobs.convert",
     "synthesize": "datasets.synth",
     "detect_files": "jobs.detect",
+    "detect_raster": "jobs.rasters",
     "run_demo": "jobs.demo",
     "score_dataset": "jobs.evaluate",
     "import_model": "export.importer",
     "export_model": "export.onnx",
     "arch_costs": "models.costs",
+    "prune_model": "prune.job",
     "run_study": "studies.runner",
     "train_model": "train.job",
     "Recipe": "train.recipe",

@@ -15,6 +15,7 @@ COMMANDS: tuple[str, ...] = (
     "train",
     "eval",
     "export",
+    "prune",
     "import",
     "archs",
     "check",

@@ -40,6 +40,8 @@ class Node(Settings):
     block: str
     inputs: tuple[str, ...]
     args: dict[str, Any] = {}
+    widths: dict[str, PositiveInt] = Field(default={}, exclude_if=lambda widths: not widths)
+    """In a pruned block, the channels that are left, by the convolution that makes them."""
 
 
 class View(Settings):

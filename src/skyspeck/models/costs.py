@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -32,6 +33,14 @@ class Cost:
 
     FFTs, Haar transforms and element-wise products are not counted.
     """
+
+
+class Work(NamedTuple):
+    """Of one layer, at 640x640."""
+
+    multiply_adds: float
+    values: float
+    """In its output."""
 
 
 def arch_costs(names: Sequence[str] = (), classes: int = 80) -> list[Cost]:
@@ -66,19 +75,27 @@ def _node_cost(described: str, inputs: tuple[Shape, ...], classes: int | None) -
         if classes
         else BLOCKS[part.block](inputs[0].channels, **part.args)
     )
-    counts: list[float] = []
+    work = layer_work(block, maps if classes else maps[0]).values()
+    parameters = sum(weight.numel() for weight in block.parameters())
+    return parameters, sum(each.multiply_adds for each in work)
+
+
+def layer_work(block: nn.Module, probe: Tensor | list[Tensor]) -> dict[nn.Module, Work]:
+    """For each layer that makes a map. `probe` is the block's input in a picture of `PROBE` px."""
+    work = {}
 
     def count(module: nn.Module, _: object, output: object) -> None:
         if isinstance(output, Tensor) and output.ndim == 4:
             cells = output[0, 0].numel()
             scaled = cells * (SIZE / PROBE) ** 2 if cells > 1 else 1
-            counts.append(scaled * _per_cell(module, scaled))
+            work[module] = Work(scaled * _per_cell(module, scaled), scaled * output.shape[1])
 
-    for module in block.modules():
-        module.register_forward_hook(count)
+    hooks = [module.register_forward_hook(count) for module in block.modules()]
     with torch.inference_mode():
-        block.eval()(maps if classes else maps[0])
-    return sum(weight.numel() for weight in block.parameters()), sum(counts)
+        block.eval()(probe)
+    for hook in hooks:
+        hook.remove()
+    return work
 
 
 def _per_cell(module: nn.Module, cells: float) -> float:

@@ -12,7 +12,9 @@ from skyspeck.models.blocks.conv import Foldable
 from skyspeck.models.blocks.windows import Windowed
 from skyspeck.models.graph import HEAD, IMAGE, Graph, joined, shapes
 from skyspeck.models.heads import Heads
+from skyspeck.models.narrowing import set_widths
 from skyspeck.models.outputs import Outputs
+from skyspeck.models.wiring import Wiring
 
 
 class Network(nn.Module):
@@ -36,7 +38,12 @@ class Network(nn.Module):
         self.strides = tuple(level.stride for level in levels)
         self.heads = Heads(graph[HEAD], levels, classes)
         self._last_reader = {source: name for name in graph for source in graph[name].inputs}
+        if any(node.widths for node in graph.values()):
+            self.channels = set_widths(self.wiring(), graph)
         self.set_window(window)
+
+    def wiring(self) -> Wiring:
+        return Wiring(self.graph, dict(self.nodes.items()), self.heads)
 
     def set_window(self, window: int | None) -> None:
         for name, block in self.nodes.items():

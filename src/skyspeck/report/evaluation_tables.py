@@ -96,7 +96,7 @@ def _breakdown(
     return table
 
 
-def _aligned(table: Table) -> Iterator[str]:
+def aligned(table: Table) -> Iterator[str]:
     first, *widths = (max(map(len, column)) for column in zip(*table, strict=True))
     for name, *cells in table:
         yield "  ".join([name.ljust(first), *map(str.rjust, cells, widths)]).rstrip()
@@ -109,7 +109,7 @@ def as_text(evaluation: Evaluation) -> str:
     ]
     blocks = [
         [heading(evaluation), *names],
-        [*_aligned(headline(evaluation)), verdict(evaluation)],
-        *(list(_aligned(table(evaluation))) for table in (thresholds, by_class, by_size)),
+        [*aligned(headline(evaluation)), verdict(evaluation)],
+        *(list(aligned(table(evaluation))) for table in (thresholds, by_class, by_size)),
     ]
     return "\n\n".join("\n".join(filter(None, block)) for block in blocks)

@@ -1,19 +1,16 @@
 """The figures of one model or result file, by column name."""
 
-import statistics
-import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeAlias
 
-from skyspeck.core.sample import Sample
 from skyspeck.datasets.text import read_json
 from skyspeck.evaluate import ProtocolName
 from skyspeck.evaluate.evaluation import Evaluation
+from skyspeck.export.measure import latency
 from skyspeck.infer.detector import Detector
 from skyspeck.jobs.evaluate import score_dataset
-from skyspeck.media.samples import read_sample
 from skyspeck.models.costs import arch_costs
 from skyspeck.models.devices import choose_device
 from skyspeck.studies.trials import write_json
@@ -22,7 +19,6 @@ from skyspeck.train.folder import Run
 Figures: TypeAlias = dict[str, float]
 
 MEASURES = "measures.json"
-TIMED_IMAGES = 20
 
 
 @dataclass(frozen=True)
@@ -79,15 +75,3 @@ def _accuracy(evaluation: Evaluation) -> Figures:
     by_class = {f"AP50 of {part.name}": part.ap50 for part in scores.classes}
     whole = {"P": scores.precision, "R": scores.recall, "AP50": scores.ap50, "AP": scores.ap}
     return whole | {name: value for name, value in by_class.items() if value is not None}
-
-
-def latency(detector: Detector, samples: Sequence[Sample]) -> float:
-    """Median milliseconds from a decoded picture to its boxes, one picture at a time."""
-    seconds = []
-    for sample in samples[:: max(len(samples) // TIMED_IMAGES, 1)][:TIMED_IMAGES]:
-        pixels = read_sample(sample)
-        detector(pixels)  # The first picture of each shape pays for compiling.
-        began = time.perf_counter()
-        detector(pixels)
-        seconds.append(time.perf_counter() - began)
-    return 1000 * statistics.median(seconds)

@@ -50,7 +50,7 @@ def fresh_start(
     if recipe.distill and not teacher:
         raise SkyspeckError("distilling needs a teacher: give --teacher WEIGHTS")
     source = load_weights(model_file(init, WEIGHTS)) if init else None
-    if source and not arch:
+    if source and usual_spelling(arch or source[1].arch) == source[1].arch:
         arch, graph = source[1].arch, source[1].graph
     else:
         arch = usual_spelling(arch or DEFAULT_ARCH)

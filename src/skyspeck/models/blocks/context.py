@@ -48,7 +48,7 @@ class Attention(Windowed):
         self.exit = Conv(channels, channels, activate=False)
 
     def whole(self, x: Tensor) -> Tensor:
-        _, channels, height, width = x.shape
+        channels, (height, width) = self.channels, x.shape[2:]
         cells = self.project(x).permute(0, 2, 3, 1)
         positions = height * width // self.areas
         per_head = cells.reshape(-1, positions, self.heads, sum(self.widths)).transpose(1, 2)
@@ -79,14 +79,15 @@ class PSA(nn.Module):
 
     def __init__(self, inputs: int, repeats: int = 1) -> None:
         super().__init__()
-        self.half_width = half = inputs // 2
+        half = inputs // 2
+        self.widths = [half, half]
         self.entry = Conv(inputs, 2 * half)
         first, *later = (Transformer(Attention(half)) for _ in range(repeats))
         self.attention, self.mix, self.later = first.attention, first.mix, nn.Sequential(*later)
         self.exit = Conv(2 * half, inputs)
 
     def forward(self, x: Tensor) -> Tensor:
-        passed, attended = self.entry(x).split([self.half_width] * 2, 1)
+        passed, attended = self.entry(x).split(self.widths, 1)
         attended = self.later(_transform(attended, self.attention, self.mix))
         return self.exit(torch.cat([passed, attended], 1))
 

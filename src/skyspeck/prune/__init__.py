@@ -1,0 +1,1 @@
+"""Makes a trained model narrower, then trains it back towards the original."""
