@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from skyspeck.jobs.detect import detect_files as detect_files
     from skyspeck.jobs.evaluate import score_dataset as score_dataset
     from skyspeck.jobs.rasters import detect_raster as detect_raster
+    from skyspeck.jobs.track import track_video as track_video
+    from skyspeck.media.streams import Connection as Connection
     from skyspeck.models.costs import arch_costs as arch_costs
     from skyspeck.prune.job import prune_model as prune_model
     from skyspeck.studies.runner import run_study as run_study
@@ -37,6 +39,8 @@ _HOMES = {
     "synthesize": "datasets.synth",
     "detect_files": "jobs.detect",
     "detect_raster": "jobs.rasters",
+    "track_video": "jobs.track",
+    "Connection": "media.streams",
     "run_demo": "jobs.demo",
     "score_dataset": "jobs.evaluate",
     "import_model": "export.importer",

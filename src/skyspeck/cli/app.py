@@ -11,6 +11,7 @@ from skyspeck.core.progress import log
 
 COMMANDS: tuple[str, ...] = (
     "detect",
+    "track",
     "demo",
     "train",
     "eval",

@@ -6,12 +6,19 @@ from skyspeck.core.errors import SkyspeckError
 
 JSON_LINES = "detections.jsonl"
 CSV = "detections.csv"
+GEOJSON = "detections.geojson"
 REPORT = "report.html"
 PICTURES = "pictures"
 GALLERY = "gallery"
+SNAPSHOTS = "snapshots"
+EVENTS = "events.jsonl"
+TRACKS, COUNTS, CROSSINGS = "tracks.csv", "counts.csv", "crossings.csv"
+TRACK_MAP = "tracks.geojson"
 SUBFOLDERS = {
     PICTURES: (".jpg", ".mp4"),
     GALLERY: (".jpg",),
+    SNAPSHOTS: (".jpg",),
+    "mot": (".txt",),
     "coco": (".json",),
     "visdrone": (".txt",),
     "yolo": (".txt",),
@@ -42,10 +49,14 @@ def clear_results(folder: Path, needed: set[str]) -> None:
     """Remove an earlier run's results, so that none is taken for the new run's."""
     for name in needed.intersection(SUBFOLDERS):
         _check_ours(folder / name)
-    if holds_results(folder / GALLERY):
+    if (folder / JSON_LINES).exists() and (folder / EVENTS).exists():
+        for name in (TRACKS, COUNTS, CROSSINGS, TRACK_MAP, EVENTS):
+            (folder / name).unlink(missing_ok=True)
+    if holds_results(folder / GALLERY) or holds_results(folder / SNAPSHOTS):
         (folder / REPORT).unlink(missing_ok=True)
     if (folder / JSON_LINES).exists():
         (folder / CSV).unlink(missing_ok=True)
+        (folder / GEOJSON).unlink(missing_ok=True)
     for name, suffixes in SUBFOLDERS.items():
         if holds_results(folder / name):
             _clear(folder / name, suffixes)

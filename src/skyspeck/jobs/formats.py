@@ -4,7 +4,7 @@ import csv
 import itertools
 import json
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any, TextIO, TypeAlias
@@ -26,7 +26,7 @@ NOT_TEXT = re.compile(r"\s*[=+\-@]|[\t\r\n]|(?!(0|[1-9]\d{0,9})$)\d[\d.,/:eE%+ -
 """What a spreadsheet runs as a formula, or rewrites as a number or a date."""
 
 
-def _open(path: Path, encoding: str = "utf-8") -> TextIO:
+def open_text(path: Path, encoding: str = "utf-8") -> TextIO:
     # A file name that is not valid Unicode gets the escapes that JSON itself would give it.
     return path.open("w", encoding=encoding, errors="backslashreplace", newline="")
 
@@ -37,7 +37,7 @@ def _json_lines(folder: Path, names: Sequence[str]) -> Iterator[Write]:
         file.write(json.dumps(found.to_json(), ensure_ascii=False) + "\n")
         file.flush()
 
-    with _open(folder / JSON_LINES) as file:
+    with open_text(folder / JSON_LINES) as file:
         yield write
 
 
@@ -46,7 +46,26 @@ def spreadsheet_text(cell: str) -> str:
 
 
 @contextmanager
-def _csv(folder: Path, names: Sequence[str]) -> Iterator[Write]:
+def csv_table(path: Path, columns: Sequence[str]) -> Iterator[Callable[[Iterable[list]], None]]:
+    """Yields a function that adds rows. Their text must have been through `spreadsheet_text`."""
+
+    def add(rows: Iterable[list]) -> None:
+        table.writerows(rows)
+        file.flush()
+
+    # Without the byte order mark, Excel takes the file to be in the system's own code page.
+    with open_text(path, "utf-8-sig") as file:
+        csv.writer(file).writerow(columns)
+        table = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC)
+        yield add
+
+
+@contextmanager
+def detections_csv(
+    folder: Path, names: Sequence[str], extra: Sequence[str] = ()
+) -> Iterator[Write]:
+    """`extra` names further fields of each detection in `detections.jsonl`."""
+
     def write(found: Detections, name: str) -> None:
         line = found.to_json()
         picture = [
@@ -56,15 +75,13 @@ def _csv(folder: Path, names: Sequence[str]) -> Iterator[Write]:
             found.width,
             found.height,
         ]
-        table.writerows(
+        add(
             [*picture, spreadsheet_text(each["label"]), each["score"], *each["box"]]
+            + [each.get(field) for field in extra]
             for each in line["detections"]
         )
 
-    # Without the byte order mark, Excel takes the file to be in the system's own code page.
-    with _open(folder / CSV, "utf-8-sig") as file:
-        csv.writer(file).writerow(CSV_COLUMNS)
-        table = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC)
+    with csv_table(folder / CSV, [*CSV_COLUMNS, *extra]) as add:
         yield write
 
 
@@ -75,7 +92,7 @@ def _picture_name(found: Detections, name: str) -> str:
 def _write_rows(folder: Path, name: str, rows: Iterable[str]) -> None:
     path = folder / f"{name}.txt"
     path.parent.mkdir(parents=True, exist_ok=True)
-    with _open(path) as file:
+    with open_text(path) as file:
         file.writelines(f"{row}\n" for row in rows)
 
 
@@ -123,7 +140,7 @@ def _json_list(path: Path, before: str = "", after: str = "") -> Iterator[Callab
             file.write(next(separators) + json.dumps(items)[1:-1])
 
     separators = itertools.chain(["\n"], itertools.repeat(",\n"))
-    with _open(path) as file:
+    with open_text(path) as file:
         file.write(before + "[")
         try:
             yield extend
@@ -160,22 +177,24 @@ def _coco(folder: Path, names: Sequence[str]) -> Iterator[Write]:
 
 FORMATS: dict[str, Format] = {
     "jsonl": _json_lines,
-    "csv": _csv,
+    "csv": detections_csv,
     "yolo": _yolo,
     "coco": _coco,
     "visdrone": _visdrone,
 }
 
 
-def choose_formats(wanted: str | Iterable[str], names: Sequence[str] = ()) -> list[str]:
+def choose_formats(
+    wanted: str | Iterable[str], names: Sequence[str] = (), offered: Collection[str] = FORMATS
+) -> list[str]:
     """`jsonl` and the `wanted` formats, checked against a model's class `names`.
 
     An item may list several, with commas.
     """
     text = wanted if isinstance(wanted, str) else ",".join(wanted)
     chosen = list(dict.fromkeys(["jsonl", *text.lower().replace(",", " ").split()]))
-    if unknown := [name for name in chosen if name not in FORMATS]:
-        raise SkyspeckError(f"--format {unknown[0]}: choose from {', '.join(FORMATS)}")
+    if unknown := [name for name in chosen if name not in offered]:
+        raise SkyspeckError(f"--format {unknown[0]}: choose from {', '.join(offered)}")
     if "visdrone" in chosen:
         _visdrone_categories(names)
     return chosen

@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 import statistics
 from collections import deque
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Generator, Iterator
+from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass
 from fractions import Fraction
 from pathlib import Path
@@ -18,6 +18,7 @@ import numpy as np
 from skyspeck.core.arrays import Pixels
 from skyspeck.core.errors import SkyspeckError
 from skyspeck.core.files import replacing
+from skyspeck.media.images import resize
 
 if TYPE_CHECKING:
     import av
@@ -32,8 +33,17 @@ _END_SLACK = 0.5
 """Seconds by which an intact file's header may overstate its length."""
 _TICKS_PER_SECOND = 90_000
 """Holds the frame times of 24, 25, 30 and 30000/1001 frames a second exactly."""
-_BT709 = 1
+_RESTART = 0.5
+"""A clock that falls back by more seconds than this has restarted, as in joined recordings."""
+_BT709, _BT601 = 1, 6
 _LIMITED_RANGE = 1
+_QUICK_X264 = {"preset": "ultrafast", "bf": "0", "g": "60", "x264-params": "cabac=1:deblock=0,0"}
+"""Without B-frames, packets leave in the order of showing and durations add up exactly."""
+_WHOLE = {"movflags": "+faststart"}
+_FRAGMENTS = {
+    "movflags": "+frag_keyframe+empty_moov+default_base_moof+skip_trailer",
+    "flush_packets": "1",
+}
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -53,28 +63,47 @@ def _explained(path: str | Path, fault: str) -> Iterator[None]:
     try:
         yield
     except av.FFmpegError as error:
-        raise SkyspeckError(f"{path}: {fault} ({error.strerror})") from error
+        # FFmpeg's own error holds the whole address of a stream, credentials included.
+        raise SkyspeckError(f"{path}: {fault} ({error.strerror})") from None
 
 
-def read_frames(path: str | Path) -> Iterator[Frame]:
+def read_frames(path: str | Path) -> Generator[Frame, None, None]:
     """Yield every frame, upright. A damaged or cut file gives its good frames, then raises."""
+    yield from recorded_frames(open_file(path), str(path))
+
+
+def open_file(path: str | Path) -> av.container.InputContainer:
     import av
 
     if not Path(path).is_file():
         raise SkyspeckError(f"{path}: no such video file")
     with _explained(path, "is damaged, unfinished or not a video"):
         # The prefix stops FFmpeg from taking a name such as "12:30.mp4" for a URL.
-        container = av.open(f"file:{path}", metadata_errors="replace")
+        return av.open(f"file:{path}", metadata_errors="replace")
+
+
+def recorded_frames(container: av.container.InputContainer, name: str) -> Iterator[Frame]:
+    """As `read_frames`, from an open recording, which this closes."""
+    import av
+
     with container:
-        stream = container.streams.best("video")
-        if not isinstance(stream, av.VideoStream):
-            raise SkyspeckError(f"{path}: holds no video")
+        stream = video_stream(container, name)
         stream.thread_type = "AUTO"
         converter = av.video.reformatter.VideoReformatter()
-        with _explained(path, "is damaged part of the way through"):
-            for index, (frame, time) in enumerate(_timed_frames(path, stream)):
-                pixels = cast(Pixels, converter.reformat(frame, format="rgb24").to_ndarray())
-                yield Frame(_upright(pixels, frame), str(path), index, round(time, 6))
+        with _explained(name, "is damaged part of the way through"):
+            for index, (frame, time) in enumerate(_timed_frames(name, stream)):
+                yield Frame(shown_pixels(frame, converter), name, index, round(time, 6))
+
+
+def video_stream(container: av.container.InputContainer, name: str) -> av.VideoStream:
+    import av
+
+    stream = container.streams.best("video")
+    if not isinstance(stream, av.VideoStream):
+        raise SkyspeckError(f"{name}: holds no video")
+    if stream.codec_context is None:
+        raise SkyspeckError(f"{name}: holds video of a kind that cannot be decoded")
+    return stream
 
 
 def _timed_frames(
@@ -87,12 +116,12 @@ def _timed_frames(
     tick = float(stream.time_base or 0)
     usual_gap = 1 / float(stream.guessed_rate or _USUAL_RATE)
     origin = damaged_at = None
-    end, packets = 0.0, 0
+    end, shift, packets = 0.0, 0.0, 0
     for packet in container.demux(stream):
         packets += packet.size > 0
         try:
             frames = stream.decode(packet)
-        except av.InvalidDataError:
+        except av.FFmpegError:
             # A recording of a live stream may start between key frames, which is no fault.
             if origin is not None and damaged_at is None:
                 damaged_at = end - origin
@@ -100,7 +129,9 @@ def _timed_frames(
         for frame in frames:
             # AVI stores no times of showing, and FFmpeg's guesses at them come out of order.
             stamp = frame.dts if container.format.name == "avi" else frame.pts
-            start = end if stamp is None else stamp * tick
+            start = end if stamp is None else stamp * tick + shift
+            if origin is not None and start < end - usual_gap - _RESTART:
+                start, shift = end, shift + end - start
             origin = start if origin is None else origin
             end = start + (frame.duration * tick or usual_gap)
             yield frame, start - origin
@@ -127,8 +158,9 @@ def _stated_end(stream: av.VideoStream) -> float:
     return 3600 * int(clock[1]) + 60 * int(clock[2]) + float(clock[3]) if clock else 0
 
 
-def _upright(pixels: Pixels, frame: av.VideoFrame) -> Pixels:
-    """Apply the display matrix, whose quarter turns and mirrors the decoder leaves undone."""
+def shown_pixels(frame: av.VideoFrame, converter: av.video.reformatter.VideoReformatter) -> Pixels:
+    """RGB, after the display matrix, whose quarter turns and mirrors the decoder leaves undone."""
+    pixels = cast(Pixels, converter.reformat(frame, format="rgb24", threads=1).to_ndarray())
     matrix = frame.side_data.get("DISPLAYMATRIX")
     if matrix is not None:
         # The stored point (p, q) shows at (a p + c q, b p + d q).
@@ -147,10 +179,14 @@ class VideoWriter:
     even sides, so an odd one gains a copy of its last row or column.
     """
 
-    def __init__(self, path: str | Path, crf: int = 20) -> None:
-        """`crf` is x264's quality, from 0 (best) to 51."""
+    def __init__(self, path: str | Path, crf: int = 20, *, growing: bool = False) -> None:
+        """`crf` is x264's quality, from 0 (best) to 51.
+
+        A `growing` file is written in place, in fragments. It plays while it grows and after a
+        crash, and however long it gets, it needs no index in memory and no time to close.
+        """
         self.path = Path(path)
-        self._crf = crf
+        self._crf, self._growing = crf, growing
         self._cleanup = ExitStack()
         self._stream: av.VideoStream | None = None
         self._origin = 0.0
@@ -175,14 +211,11 @@ class VideoWriter:
             if self._stream is None:
                 self._origin = time
                 self._stream = self._cleanup.enter_context(self._opened(*pixels.shape[:2]))
-            frame = self._converter.reformat(
-                av.VideoFrame.from_ndarray(pixels, format="rgb24"),
-                self._stream.width,
-                self._stream.height,
-                "yuv420p",
-                dst_colorspace=_BT709,
-                dst_color_range=_LIMITED_RANGE,
-            )
+            if pixels.shape[:2] != (self._stream.height, self._stream.width):
+                pixels = resize(pixels, self._stream.width, self._stream.height)
+            # OpenCV converts ten times as fast as FFmpeg does, though only by BT.601.
+            planes = cast(Pixels, cv2.cvtColor(pixels, cv2.COLOR_RGB2YUV_I420))
+            frame = av.VideoFrame.from_numpy_buffer(planes, format="yuv420p")
             # MP4 allows no two frames at one time.
             tick = max(round((time - self._origin) * _TICKS_PER_SECOND), self._last_tick + 1)
             if tick:
@@ -195,20 +228,20 @@ class VideoWriter:
     def _opened(self, height: int, width: int) -> Iterator[av.VideoStream]:
         import av
 
-        self._converter = av.video.reformatter.VideoReformatter()
         with (
-            replacing(self.path) as scratch,
-            av.open(f"file:{scratch}", "w", "mp4", options={"movflags": "+faststart"}) as container,
+            nullcontext(self.path) if self._growing else replacing(self.path) as path,
+            av.open(
+                f"file:{path}", "w", "mp4", _FRAGMENTS if self._growing else _WHOLE
+            ) as container,
         ):
             self._container = container
-            # Without B-frames, packets leave in the order of showing and durations add up exactly.
-            options = {"crf": str(self._crf), "preset": "veryfast", "bf": "0"}
+            options = {"crf": str(self._crf), **_QUICK_X264}
             stream = container.add_stream("libx264", _USUAL_RATE, options)
             assert isinstance(stream, av.VideoStream)
             stream.width, stream.height, stream.pix_fmt = width, height, "yuv420p"
             codec = stream.codec_context
             stream.time_base = codec.time_base = Fraction(1, _TICKS_PER_SECOND)
-            codec.colorspace = codec.color_primaries = codec.color_trc = _BT709
+            codec.colorspace, codec.color_primaries, codec.color_trc = _BT601, _BT709, _BT709
             codec.color_range = _LIMITED_RANGE
             yield stream
             self._encode(stream, None)
