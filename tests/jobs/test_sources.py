@@ -3,7 +3,7 @@ from pathlib import Path
 from hypothesis import given
 from hypothesis import strategies as st
 
-from skyspeck.jobs.sources import result_names
+from skyspeck.jobs.sources import SourceFiles
 
 paths = st.builds(
     lambda folders, stem, suffix: Path(*folders, stem + suffix),
@@ -14,8 +14,10 @@ paths = st.builds(
 
 
 @given(st.lists(paths, unique=True, max_size=12))
-def test_names_differ_stay_inside_and_are_stems_where_they_can_be(files):
-    names = result_names(files)
+def test_names_differ_stay_inside_and_are_stems_where_they_can_be(given_files):
+    files = SourceFiles(given_files)
+    assert {path.resolve() for path in files} == {path.resolve() for path in given_files}
+    names = {str(path): files.name_of(str(path)) for path in files}
     assert len({name.casefold() for name in names.values()}) == len(files)
     stems = [path.stem.casefold() for path in files]
     for path in files:

@@ -11,7 +11,7 @@ from skyspeck.core.arrays import PADDING, Ints, Pixels
 from skyspeck.core.boxes import areas, clip
 from skyspeck.core.card import ModelCard
 from skyspeck.infer.backend import Backend
-from skyspeck.infer.decode import Finds, anchor_table, decode, logit, suppress
+from skyspeck.infer.decode import Finds, anchor_table, decode, demote_second_guesses, logit, suppress
 
 BATCH_SIZES = (16, 4, 1)
 """Few, since a runtime compiles or records the network for each."""
@@ -57,7 +57,8 @@ def look(
         if card.head == "nms":
             if most:
                 finds = finds.best(most * CANDIDATES_PER_DETECTION)
-            finds = suppress(finds, card.nms_iou)
+            finds = demote_second_guesses(suppress(finds, card.nms_iou), card.threshold)
+            finds = finds.take(finds.scores >= conf)
         boxes = clip(finds.boxes, tile.pixels.shape[1], tile.pixels.shape[0])
         placed = boxes + tile.corners[[0, 1, 0, 1]].astype(np.float32)
         seen.append(Seen(tile.corners, finds._replace(boxes=placed).take(areas(boxes) > 0)))

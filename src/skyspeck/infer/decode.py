@@ -11,6 +11,9 @@ import numpy as np
 from skyspeck.core.arrays import Boxes, Floats, Ints, Mask
 from skyspeck.core.boxes import no_boxes, to_xywh
 
+SAME_OBJECT_IOU = 0.7
+"""For boxes of different classes. A rider and a bicycle overlap less."""
+
 
 class Finds(NamedTuple):
     """Bare detections, on their way through the pipeline."""
@@ -64,8 +67,26 @@ def suppress(finds: Finds, iou: float) -> Finds:
     """Greedy non-maximum suppression within each class."""
     kept = [np.zeros(0, np.intp)]
     for label in np.unique(finds.classes):
-        members = np.flatnonzero(finds.classes == label)
-        boxes = to_xywh(finds.boxes[members]).astype(np.float64)
-        chosen = cv2.dnn.NMSBoxes(boxes, finds.scores[members], 0, iou)  # type: ignore[arg-type]
-        kept.append(members[np.asarray(chosen, np.intp)])
+        kept.append(_survivors(finds, np.flatnonzero(finds.classes == label), iou))
     return finds.take(np.concatenate(kept))
+
+
+def demote_second_guesses(finds: Finds, threshold: float) -> Finds:
+    """Of one object's boxes in several classes, leave only the best at or above `threshold`.
+
+    The others stay just below it: they are often right, and dropping them costs a tenth of the AP.
+    """
+    below = 0.99 * threshold
+    confident = np.flatnonzero(finds.scores > below)
+    best = _survivors(finds, confident, SAME_OBJECT_IOU)
+    scores = np.minimum(finds.scores, below)
+    scores[best] = finds.scores[best]
+    return finds._replace(scores=scores)
+
+
+def _survivors(finds: Finds, members: Ints, iou: float) -> Ints:
+    if len(members) < 2:
+        return members
+    boxes = to_xywh(finds.boxes[members]).astype(np.float64)
+    chosen = cv2.dnn.NMSBoxes(boxes, finds.scores[members], 0, iou)  # type: ignore[arg-type]
+    return members[np.asarray(chosen, np.intp)]

@@ -2,7 +2,7 @@
 
 import itertools
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,10 +13,13 @@ from skyspeck.core.detections import Detections
 from skyspeck.core.errors import SkyspeckError
 from skyspeck.core.files import output_folder
 from skyspeck.core.progress import log, tracked
+from skyspeck.core.words import counted
+from skyspeck.geo import GeoJson, Locator, Overrides
 from skyspeck.jobs.background import background
-from skyspeck.jobs.folder import GALLERY, JSON_LINES, PICTURES, REPORT, clear_results
+from skyspeck.jobs.folder import GALLERY, GEOJSON, JSON_LINES, PICTURES, REPORT, clear_results
 from skyspeck.jobs.formats import FORMATS, choose_formats
-from skyspeck.jobs.sources import Sources, find_sources, is_video, result_names
+from skyspeck.jobs.rasters import Overview, is_raster, search_raster
+from skyspeck.jobs.sources import Sources, find_sources, is_video
 from skyspeck.media.video import Frame, read_frames
 
 if TYPE_CHECKING:
@@ -36,6 +39,8 @@ class DetectionRun:
     frames: int = 0
     counts: Counter[str] = field(default_factory=Counter)
     """Detections by class name."""
+    geojson: Path | None = None
+    """Written when an object has a position, or a raster has coordinates."""
 
     @property
     def detections(self) -> Path:
@@ -45,8 +50,8 @@ class DetectionRun:
     def summary(self) -> str:
         """As in "12 detections in 3 images"."""
         seen = {"image": self.images, "video frame": self.frames}
-        where = " and ".join(_counted(count, noun) for noun, count in seen.items() if count)
-        return f"{_counted(self.counts.total(), 'detection')} in {where or 'nothing'}"
+        where = " and ".join(counted(count, noun) for noun, count in seen.items() if count)
+        return f"{counted(self.counts.total(), 'detection')} in {where or 'nothing'}"
 
     def to_json(self) -> dict[str, object]:
         return {
@@ -54,15 +59,12 @@ class DetectionRun:
             "detections": str(self.detections),
             "pictures": self.pictures and str(self.pictures),
             "report": self.report and str(self.report),
+            "geojson": self.geojson and str(self.geojson),
             "images": self.images,
             "frames": self.frames,
             "counts": dict(self.counts.most_common()),
             "errors": self.errors,
         }
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def detect_files(
@@ -73,12 +75,18 @@ def detect_files(
     formats: str | Iterable[str] = (),
     pictures: bool = True,
     overwrite: bool = False,
+    camera: Overrides | None = None,
+    bands: Sequence[int] | None = None,
+    raster_scale: float | None = None,
 ) -> DetectionRun:
     """Run `detector` on image files, video files and folders of them, and write the results.
 
     `formats` are written beside `detections.jsonl`: csv, yolo, coco, visdrone. Without `pictures`
     there is no report either. A file that cannot be read is logged, listed in the result's `errors`
     and skipped. When the run is interrupted, its files are complete for what was done.
+
+    `camera` completes or replaces the telemetry of photos and videos. `bands` and `raster_scale`
+    are for rasters, as in `detect_raster`.
     """
     files = find_sources(sources, out)
     chosen = choose_formats(formats, detector.card.classes)
@@ -90,12 +98,20 @@ def detect_files(
         errors.append(str(error))
         log.error("error: %s", error)
 
-    inputs = _inputs(files, skip)
-    results: Iterator[tuple[Detections, Pixels | None]]
-    if pictures:
-        results = detector.stream_with_pixels(inputs, skip)
-    else:
-        results = zip(detector.stream(inputs, skip), itertools.repeat(None))
+    def search() -> Iterator[tuple[Detections, Pixels | Overview | None]]:
+        for rasters, paths in itertools.groupby(files, lambda path: is_raster(path, bool(bands))):
+            if rasters:
+                for path in paths:
+                    try:
+                        yield search_raster(path, detector, bands, raster_scale, skip, pictures)
+                    except SkyspeckError as error:
+                        skip(error)
+            elif pictures:
+                yield from detector.stream_with_pixels(_inputs(paths, skip), skip)
+            else:
+                yield from zip(detector.stream(_inputs(paths, skip), skip), itertools.repeat(None))
+
+    results = search()
     # Nothing on disk changes until there is a result to put there.
     if not (first := list(itertools.islice(results, 1))):
         raise SkyspeckError("no source could be read, so nothing was written")
@@ -103,22 +119,21 @@ def detect_files(
     clear_results(run.folder, {*chosen, *((PICTURES, GALLERY) if pictures else ())})
     results, first = itertools.chain(iter(first), results), []
 
-    names = result_names(files)
-    total = None if any(map(is_video, files)) else len(files)
+    total = None if files.has_video else len(files)
     try:
         with ExitStack() as stack:
-            record = _open_results(stack, run, detector, chosen, pictures)
+            record = _open_results(stack, run, detector, chosen, pictures, Locator(camera))
             # Ctrl-C reaches the main thread alone, so it never cuts a result short.
             submit = stack.enter_context(background(1))
             for found, pixels in tracked(results, "Detecting", total):
-                submit(record, found, pixels, names[str(found.source)])
+                submit(record, found, pixels, files.name_of(str(found.source)))
     except KeyboardInterrupt:
         log.warning("Stopped. %s holds what was done: %s.", run.folder, run.summary)
         raise
     return run
 
 
-def _inputs(files: list[Path], skip: Callable[[SkyspeckError], None]) -> Iterator[Path | Frame]:
+def _inputs(files: Iterable[Path], skip: Callable[[SkyspeckError], None]) -> Iterator[Path | Frame]:
     for path in files:
         if not is_video(path):
             yield path
@@ -130,12 +145,18 @@ def _inputs(files: list[Path], skip: Callable[[SkyspeckError], None]) -> Iterato
 
 
 def _open_results(
-    stack: ExitStack, run: DetectionRun, detector: "Detector", formats: list[str], pictures: bool
-) -> Callable[[Detections, Pixels | None, str], None]:
+    stack: ExitStack,
+    run: DetectionRun,
+    detector: "Detector",
+    formats: list[str],
+    pictures: bool,
+    locator: Locator,
+) -> Callable[[Detections, Pixels | Overview | None, str], None]:
     """A function that records one result. Closing `stack` completes every file."""
     writers = [
         stack.enter_context(FORMATS[name](run.folder, detector.card.classes)) for name in formats
     ]
+    geojson = stack.enter_context(GeoJson(run.folder / GEOJSON))
     if pictures:
         from skyspeck.jobs.pictures import Pictures
 
@@ -148,13 +169,18 @@ def _open_results(
         # Unlike a `with` block, this keeps the part of a video that came before Ctrl-C.
         stack.callback(drawn.close)
 
-    def record(found: Detections, pixels: Pixels | None, name: str) -> None:
+    def record(found: Detections, pixels: Pixels | Overview | None, name: str) -> None:
+        found = locator(found)
+        geojson.add_objects(found)
+        run.geojson = geojson.path if geojson.written else None
         for write in writers:
             write(found, name)
         run.counts.update(found.labels)
         run.images += found.frame is None
         run.frames += found.frame is not None
-        if pixels is not None:
+        if isinstance(pixels, Overview):
+            drawn.add_raster(found, pixels, name)
+        elif pixels is not None:
             drawn.add(found, pixels, name)
 
     return record

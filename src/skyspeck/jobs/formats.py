@@ -17,7 +17,7 @@ from skyspeck.core.errors import SkyspeckError
 from skyspeck.jobs.folder import CSV, JSON_LINES, make_subfolder
 
 Write: TypeAlias = Callable[[Detections, str], object]
-"""Takes what was found, and its source's entry in `result_names`."""
+"""Takes what was found, and the name that `SourceFiles` gives its source."""
 Format: TypeAlias = Callable[[Path, Sequence[str]], AbstractContextManager[Write]]
 """Takes the run's folder and the model's class names."""
 
