@@ -41,6 +41,10 @@ _FINDERS: tuple[Callable[[Layout], Dataset | None], ...] = (
 )
 
 
+class NoLabelsError(SkyspeckError):
+    """A folder holds no labels, as opposed to faulty ones."""
+
+
 def open_dataset(path: str | Path) -> Dataset:
     """Open a data set's folder as its makers ship it, or its YAML file. Nothing is written."""
     return _open((), Path(path))
@@ -102,7 +106,7 @@ def _from_folder(inside: tuple[Path, ...], folder: Path) -> Dataset:
     for find in _FINDERS:
         if dataset := find(layout):
             return dataset
-    raise SkyspeckError(
+    raise NoLabelsError(
         f"{folder}: holds no labels in a known format (VisDrone, UAVDT, YOLO, COCO, Pascal VOC, "
         "CVAT, DUT Anti-UAV, Anti-UAV, Drone-vs-Bird, VisioDECT, LRDD)"
     )

@@ -4,8 +4,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from skyspeck.core.boxes import centres, intersections, sides
-from skyspeck.datasets.synth import NAMES, backdrop, make_clip, make_scene
-from skyspeck.datasets.synth.camera import Camera
+from skyspeck.datasets.synth import NAMES, Style, backdrop, make_clip, make_scene
+from skyspeck.datasets.synth.camera import CAMERAS, Camera
 
 GREY = np.full((240, 320, 3), 140, np.uint8)
 
@@ -76,6 +76,42 @@ def test_scenes_vary_in_class_size_and_count():
     assert 3 <= sum(not len(scene.boxes) for scene in made) <= 30
     assert long_sides.min() < 9 and 55 < long_sides.max() <= 80
     assert np.mean((long_sides >= 10) & (long_sides <= 40)) > 0.6
+
+
+@settings(max_examples=12)
+@given(st.integers(0, 2**32), st.integers(32, 300), st.integers(32, 200), st.sampled_from(CAMERAS))
+def test_cluttered_scenes_of_any_shape_repeat_with_their_seed(seed, width, height, camera):
+    style = Style(clutter=1, camera=camera, textures=[GREY])
+    first, again = (make_scene(seed, (width, height), style=style) for _ in range(2))
+    assert first.pixels.shape == (height, width, 3)
+    assert np.array_equal(first.pixels, again.pixels)
+
+
+def test_clutter_adds_edges_and_most_objects_adds_objects(clean_camera):
+    def made(style):
+        return [make_scene(seed, (320, 240), background=GREY, style=style) for seed in range(5)]
+
+    def edges(scenes):
+        return np.mean([np.abs(np.diff(scene.pixels.astype(int), axis=1)) for scene in scenes])
+
+    usual = made(Style())
+    assert edges(made(Style(clutter=1))) > 10 * edges(usual)
+    counts = [len(scene.boxes) for scene in made(Style(most_objects=15))]
+    assert 5 < max(counts) <= 15
+
+
+@pytest.mark.parametrize(("in_front", "least", "most"), [(0, 0, 0.25), (1, 0.7, 1)])
+def test_in_front_chooses_between_calm_and_busy_places(monkeypatch, in_front, least, most):
+    half_busy = GREY.copy()
+    half_busy[120::2] += 12
+    monkeypatch.setattr(backdrop, "_part_of", lambda *_: half_busy.copy())
+    style = Style(in_front=in_front, most_objects=10)
+    made = [
+        make_scene(seed, (320, 240), background=GREY, object_sizes=(10, 14), style=style)
+        for seed in range(8)
+    ]
+    low = np.concatenate([centres(scene.boxes)[:, 1] > 120 for scene in made])
+    assert least <= low.mean() <= most
 
 
 def test_object_sizes_can_be_chosen():

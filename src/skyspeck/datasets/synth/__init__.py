@@ -3,5 +3,6 @@
 from skyspeck.datasets.synth.flyers import NAMES
 from skyspeck.datasets.synth.folder import synthesize
 from skyspeck.datasets.synth.scenes import Scene, make_clip, make_scene
+from skyspeck.datasets.synth.style import Style
 
-__all__ = ["NAMES", "Scene", "make_clip", "make_scene", "synthesize"]
+__all__ = ["NAMES", "Scene", "Style", "make_clip", "make_scene", "synthesize"]

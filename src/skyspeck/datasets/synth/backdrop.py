@@ -8,26 +8,34 @@ import numpy as np
 from numpy.random import Generator
 
 from skyspeck.core.arrays import Pixels
+from skyspeck.datasets.synth.collage import pile_up
 from skyspeck.datasets.synth.ground import paint_ground
 from skyspeck.datasets.synth.sky import paint_sky
 from skyspeck.datasets.synth.sprite import Light
+from skyspeck.datasets.synth.style import Style
 from skyspeck.media.images import resize
 
 
 def paint_backdrop(
-    rng: Generator, size: tuple[int, int], background: Pixels | None
+    rng: Generator, size: tuple[int, int], background: Pixels | None, style: Style
 ) -> tuple[Pixels, Light]:
     """A generated landscape or a part of `background`, and the light that falls there."""
-    if background is None:
+    cluttered = style.clutter > 0 and rng.random() < style.clutter
+    # Generated weather adds to the few skies that one site has.
+    if background is None or (cluttered and rng.random() < 0.6):
         sky = paint_sky(rng, *size)
         paint_ground(rng, sky)
         pixels, daylight, sunshine = sky.pixels, sky.daylight, sky.sunshine
+        if style.soft:
+            pixels = cast(Pixels, cv2.GaussianBlur(pixels, (5, 5), rng.uniform(0.7, 1.1)))
     else:
         pixels = _part_of(rng, background, *size)
         daylight, sunshine = (
             min(0.25 + float(np.mean(cv2.mean(pixels)[:3])) / 170, 1.1),
             rng.random(),
         )
+    if cluttered:
+        pile_up(rng, pixels, style.textures)
     if rng.random() < 0.15:  # The lens is focused on the object.
         pixels = cast(Pixels, cv2.GaussianBlur(pixels, (7, 7), rng.uniform(0.6, 1.6)))
     bearing, height = rng.uniform(0, math.tau), rng.uniform(0.1, 1.1)

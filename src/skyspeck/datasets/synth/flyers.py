@@ -16,7 +16,7 @@ Shape = Callable[[float], Mesh]
 _BLACK = np.full(3, 0.06)
 
 
-def _paint(rng: Generator, white: float, dark: float) -> Floats:
+def paint(rng: Generator, white: float, dark: float) -> Floats:
     """White or dark with the given chances, and otherwise grey or a strong colour."""
     choice = rng.random()
     if choice < white:
@@ -41,8 +41,8 @@ def drone(rng: Generator) -> Shape:
     build = rng.choice(
         ["shell", "folding", "frame", "racer", "lifted"], p=[0.3, 0.28, 0.22, 0.07, 0.13]
     )
-    shell = _paint(rng, 0.7, 0.2) if build in ("shell", "lifted") else _paint(rng, 0.15, 0.5)
-    arms = shell if rng.random() < 0.7 else _paint(rng, 0.35, 0.45)
+    shell = paint(rng, 0.7, 0.2) if build in ("shell", "lifted") else paint(rng, 0.15, 0.5)
+    arms = shell if rng.random() < 0.7 else paint(rng, 0.35, 0.45)
     gear = shell if build == "shell" else arms if rng.random() < 0.5 else _BLACK
     count = int(rng.choice([4, 6, 8], p=[0.5, 0.4, 0.1])) if build == "frame" else 4
     rise = u(0.25, 0.45) if build == "lifted" else u(0, 0.14)
@@ -61,12 +61,12 @@ def drone(rng: Generator) -> Shape:
         arm.append(rod(guard, 0.025, arms))
     parts = [joined(arm).around(count, math.pi / count)]
     if rng.random() < 0.4:
-        parts.append(pod(u(0.3, 0.5), u(0.15, 0.25), _paint(rng, 0.2, 0.7), 0.7).moved(0, 0, -0.14))
+        parts.append(pod(u(0.3, 0.5), u(0.15, 0.25), paint(rng, 0.2, 0.7), 0.7).moved(0, 0, -0.14))
 
     length = u(0.55, 0.8) if build in ("folding", "lifted") else u(0.33, 0.55)
     parts.append(pod(length, u(0.2, 0.36), shell, u(0.6, 1)))
     if build in ("frame", "racer"):
-        battery = pod(u(0.25, 0.4), u(0.15, 0.24), _paint(rng, 0.2, 0.6))
+        battery = pod(u(0.25, 0.4), u(0.15, 0.24), paint(rng, 0.2, 0.6))
         parts.append(battery.moved(0, 0, rng.choice([-0.25, 0.22])))
     if build == "frame" and rng.random() < 0.5:
         parts.append(rod([(-0.2, 0.1, 0), (-0.2, 0.1, 0.55)], 0.025, _BLACK))
@@ -78,7 +78,7 @@ def drone(rng: Generator) -> Shape:
         parts.append(rod(hoop if build == "shell" else tee, u(0.025, 0.05), gear).paired())
     if build != "racer" and rng.random() < 0.8:
         at = (0.8 * length, 0, -0.2) if build == "folding" else (0.1, 0, -u(0.35, 0.55))
-        parts.append(pod(u(0.1, 0.18), u(0.09, 0.17), _paint(rng, 0.2, 0.6)).moved(*at))
+        parts.append(pod(u(0.1, 0.18), u(0.09, 0.17), paint(rng, 0.2, 0.6)).moved(*at))
         parts.append(rod([(at[0], 0, 0), at], 0.04, gear))
 
     body = joined(parts)
@@ -139,8 +139,8 @@ def airplane(rng: Generator) -> Shape:
     """A jet, a twin turboprop or a light plane, 2 long."""
     u = rng.uniform
     build = rng.choice(["jet", "turboprop", "light"], p=[0.5, 0.25, 0.25])
-    skin = _paint(rng, 0.7, 0.08)
-    livery = skin if rng.random() < 0.4 else _paint(rng, 0.1, 0.4)
+    skin = paint(rng, 0.7, 0.08)
+    livery = skin if rng.random() < 0.4 else paint(rng, 0.1, 0.4)
     wings = skin * u(0.65, 1)
     girth = u(0.13, 0.17) if build == "light" else u(0.09, 0.125)
     waist = 0.05 if build == "light" else -0.45
@@ -179,8 +179,8 @@ def airplane(rng: Generator) -> Shape:
 def helicopter(rng: Generator) -> Shape:
     """A cabin, tail boom and skids or wheels under a rotor of radius about 1."""
     u = rng.uniform
-    skin = _paint(rng, 0.25, 0.35)
-    livery = skin if rng.random() < 0.5 else _paint(rng, 0.4, 0.3)
+    skin = paint(rng, 0.25, 0.35)
+    livery = skin if rng.random() < 0.5 else paint(rng, 0.4, 0.3)
     girth, nose, tail, tall = u(0.14, 0.2), u(0.45, 0.68), -u(1, 1.25), u(1.1, 1.4)
     cabin = [(-0.5, 0.06, 0.05), (-0.25, 0, 0.9 * girth), (0.05, 0, girth), (0.55 * nose, 0, girth)]
     glass = [cabin[-1], (0.88 * nose, -0.05, 0.6 * girth), (nose, -0.08, 0)]
@@ -217,12 +217,15 @@ class Kind:
     low: float
     """The chance that it is put in front of the busiest clutter where it still shows."""
     hovers: bool
+    painted: bool = True
+    """Whether it comes in any colour."""
+    trails: bool = False
 
 
 KINDS = (
     Kind("drone", drone, share=0.46, tilt=0.2, low=0.7, hovers=True),
-    Kind("bird", bird, share=0.26, tilt=0.35, low=0.35, hovers=False),
-    Kind("airplane", airplane, share=0.15, tilt=0.14, low=0.05, hovers=False),
+    Kind("bird", bird, share=0.26, tilt=0.35, low=0.35, hovers=False, painted=False),
+    Kind("airplane", airplane, share=0.15, tilt=0.14, low=0.05, hovers=False, trails=True),
     Kind("helicopter", helicopter, share=0.13, tilt=0.1, low=0.15, hovers=True),
 )
 NAMES = tuple(kind.name for kind in KINDS)

@@ -1,21 +1,21 @@
 """Writes scenes as a YOLO data set, and clips as videos with a label file each."""
 
 import csv
-import re
-from collections.abc import Callable, Iterable
-from functools import lru_cache
+from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
 import yaml
 
-from skyspeck.core.arrays import Pixels
 from skyspeck.core.boxes import clip, to_xywh
 from skyspeck.core.errors import SkyspeckError
 from skyspeck.core.files import output_folder
-from skyspeck.core.progress import log, tracked
+from skyspeck.core.progress import tracked
+from skyspeck.core.sample import Sample
 from skyspeck.core.threads import threaded_map
+from skyspeck.datasets.synth.cutouts import Cutout
 from skyspeck.datasets.synth.flyers import NAMES
 from skyspeck.datasets.synth.scenes import (
     FRAME_RATE,
@@ -25,13 +25,21 @@ from skyspeck.datasets.synth.scenes import (
     make_clip,
     make_scene,
 )
+from skyspeck.datasets.synth.sources import (
+    OUR_FILE,
+    Dealer,
+    find_backgrounds,
+    find_cutouts,
+    find_textures,
+    train_and_val,
+    val_count,
+)
+from skyspeck.datasets.synth.style import Style, check_ranges
 from skyspeck.datasets.writers import yolo_text
-from skyspeck.media.images import IMAGE_SUFFIXES, find_files, image_size, read_image, write_image
+from skyspeck.media.images import write_image
 from skyspeck.media.video import VideoWriter
 
 _PARTS = ("train", "val", "clip")
-_OUR_FILE = re.compile(rf"synth_({'|'.join(_PARTS)})_\d{{6,}}\.(jpg|txt|mp4|csv)")
-_VAL_SHARE = 0.15
 _MOST_IMAGES = 10_000_000
 
 
@@ -43,7 +51,13 @@ def synthesize(
     videos: int = 0,
     frames: int = 90,
     backgrounds: str | Path | None = None,
+    objects: str | Path | None = None,
+    real_share: float = 0.5,
     object_sizes: tuple[float, float] = OBJECT_SIZES,
+    most_objects: int = 5,
+    in_front: float | None = None,
+    clutter: float = 0,
+    camera: str = "ordinary",
     margin: float = 0,
     seed: int = 0,
     overwrite: bool = False,
@@ -51,18 +65,22 @@ def synthesize(
     """Write a labelled data set into `out` (None: a new folder under runs/), and return the folder.
 
     `images` counts train and val together. `size` is width and height. `backgrounds` is a picture,
-    or a folder of pictures, with nothing flying in them. `margin` widens each box by that many
-    pixels a side, to match data whose boxes are loose.
+    or a folder of pictures, with nothing flying in them, or a data set, whose objects are painted
+    over. `objects` is a data set to cut `real_share` of the objects from. Of a data set, only the
+    train split is used. `in_front` is the share of objects put before the busiest background (None:
+    by class), and `clutter` the share of images filled with dense clutter. `camera` is "ordinary",
+    "soft" or "varied". `margin` widens each box by that many pixels a side, to match loose labels.
     """
     check_sizes(size, object_sizes)
     _check_counts(images, videos, frames, margin, seed)
-    pictures = _find_backgrounds(Path(backgrounds)) if backgrounds is not None else []
+    style = Style(most_objects, in_front, clutter, camera, real_share)
+    pictures, credit = ([], "") if backgrounds is None else find_backgrounds(Path(backgrounds))
+    cutouts, more = ({}, "") if objects is None else find_cutouts(Path(objects), object_sizes)
+    terms = "\n".join(dict.fromkeys(filter(None, [credit, more])))
     folder = output_folder(out, "synth", overwrite)
 
-    counts = dict(
-        zip(_PARTS, (images - _val_count(images), _val_count(images), videos), strict=True)
-    )
-    background_for = _dealer(pictures, counts)
+    counts = dict(zip(_PARTS, (images - val_count(images), val_count(images), videos), strict=True))
+    shares = _shared_out(style, pictures, cutouts, counts)
 
     def widened(scene: Scene) -> Scene:
         boxes = clip(scene.boxes + margin * np.array([-1, -1, 1, 1], np.float32), *size)
@@ -74,14 +92,17 @@ def synthesize(
         def write(job: tuple[str, int]) -> None:
             part, index = job
             key, name = (seed, _PARTS.index(part), index), f"synth_{part}_{index:06d}"
-            background = background_for(part, index)
+            own, dealer = shares[part]
+            background = dealer.background(index)
             if part == "clip":
                 scenes = make_clip(
-                    key, size, frames, background=background, object_sizes=object_sizes
+                    key, size, frames, background=background, object_sizes=object_sizes, style=own
                 )
                 _write_clip(Path(scratch), name, map(widened, scenes))
             else:
-                scene = make_scene(key, size, background=background, object_sizes=object_sizes)
+                scene = make_scene(
+                    key, size, background=background, object_sizes=object_sizes, style=own
+                )
                 _write_scene(Path(scratch), part, name, widened(scene))
 
         jobs = ((part, index) for part, count in counts.items() for index in range(count))
@@ -89,6 +110,7 @@ def synthesize(
             pass
         if images:
             layout = {"train": "images/train", "val": "images/val", "names": dict(enumerate(NAMES))}
+            layout |= {"terms": terms} if terms else {}
             Path(scratch, "data.yaml").write_text(yaml.safe_dump(layout, sort_keys=False))
         _move_in(Path(scratch), folder)
     return folder
@@ -106,42 +128,22 @@ def _check_counts(images: int, videos: int, frames: int, margin: float, seed: in
         "margin": (margin, 0, 100),
         "seed": (seed, 0, 2**64),
     }
-    for name, (value, least, most) in limits.items():
-        if not least <= value <= most:
-            raise SkyspeckError(f"{name} {value}: must be from {least} to {most:,}")
+    check_ranges(limits)
 
 
-def _val_count(total: int) -> int:
-    return min(max(round(total * _VAL_SHARE), 1), total)
-
-
-def _find_backgrounds(path: Path) -> list[Path]:
-    if not path.exists():
-        raise SkyspeckError(f"{path}: no such file or folder")
-    found = find_files(path, IMAGE_SUFFIXES) if path.is_dir() else [path]
-    # Our own earlier output holds objects, which would now go unlabelled.
-    pictures = [picture for picture in found if not _OUR_FILE.fullmatch(picture.name)]
-    if not pictures:
-        raise SkyspeckError(f"{path}: holds no pictures to use as backgrounds")
-    for picture in pictures:
-        image_size(picture)  # Refuses a wrong file before any work is done.
-    if len(pictures) == 1:
-        log.warning(f"{path}: train and val share this one picture, so val scores will flatter")
-    return pictures
-
-
-def _dealer(pictures: list[Path], counts: dict[str, int]) -> Callable[[str, int], Pixels | None]:
-    """Deals each part its pictures in runs, so that each is decoded about once."""
-    # Neighbours by name tend to look alike, so val takes a block and not a scatter.
-    first_val = len(pictures) - _val_count(len(pictures))
-    train, val = pictures[:first_val] or pictures, pictures[first_val:]
-    read = lru_cache(maxsize=4)(read_image)
-
-    def background_for(part: str, index: int) -> Pixels | None:
-        own = train if part == "train" else val
-        return read(own[index * len(own) // counts[part]]) if own else None
-
-    return background_for
+def _shared_out(
+    style: Style, pictures: list[Sample], cutouts: dict[int, list[Cutout]], counts: dict[str, int]
+) -> dict[str, tuple[Style, Dealer]]:
+    """For each part that has scenes, its own real objects and backgrounds. Videos use val's."""
+    shares = {}
+    for part, count in counts.items():
+        if count:
+            side = part != "train"
+            own = train_and_val(pictures)[side]
+            real = {kind: train_and_val(found)[side] for kind, found in cutouts.items()}
+            textures = find_textures(own) if style.clutter else []
+            shares[part] = replace(style, cutouts=real, textures=textures), Dealer(own, count)
+    return shares
 
 
 def _new_file(folder: Path, name: str) -> Path:
@@ -173,7 +175,7 @@ def _move_in(scratch: Path, folder: Path) -> None:
     """Replace the files of an earlier run, and leave every other file alone."""
     for pattern in ("images/*/synth_*", "labels/*/synth_*", "videos/synth_*"):
         for old in list(folder.glob(pattern)):
-            if _OUR_FILE.fullmatch(old.name):
+            if OUR_FILE.fullmatch(old.name):
                 old.unlink()
     for new in list(scratch.rglob("*.*")):
         new.replace(_new_file(folder / new.parent.relative_to(scratch), new.name))

@@ -25,12 +25,12 @@ _LEAVES = np.array([(70, 105, 45), (50, 80, 50), (110, 135, 60), (95, 100, 65), 
 _SOILS = np.array([(90, 120, 55), (150, 140, 95), (115, 115, 118), (110, 90, 70), (215, 218, 225)])
 
 
-def paint_ground(rng: Generator, sky: Sky) -> None:
+def paint_ground(rng: Generator, sky: Sky, view: str | None = None) -> None:
     """Paint over `sky.pixels`, from far to near. Some views stay pure sky; some show none."""
     u = rng.uniform
     canvas = sky.pixels
     height, width = canvas.shape[:2]
-    view = rng.choice(["sky", "tops", "low", "filled"], p=[0.17, 0.15, 0.26, 0.42])
+    view = view or rng.choice(["sky", "tops", "low", "filled"], p=[0.17, 0.15, 0.26, 0.42])
     if view == "sky":
         return
     horizon = height * {"tops": u(1, 1.2), "low": u(0.72, 1), "filled": u(0.3, 1)}[view]
@@ -61,7 +61,7 @@ def paint_ground(rng: Generator, sky: Sky) -> None:
     canvas[:] = grained(canvas, stains * solid, u(2, 11) * sky.daylight)
     if rng.random() < 0.35:
         for _ in range(rng.integers(1, 4)):
-            _paint_bare_tree(rng, sky, (u(0, width), base), tallest * u(0.6, 1.3))
+            paint_bare_tree(rng, sky, (u(0, width), base), tallest * u(0.6, 1.3))
     if rng.random() < (0.6 if built else 0.25):
         for _ in range(rng.integers(1, 4)):
             town.paint_pole(rng, sky, base, max(tallest, 0.3 * height) * u(0.6, 1.3))
@@ -129,7 +129,7 @@ def _paint_foliage(
     overlay(band, tinted(tone_map + leaves * u(0.5, 1), dark, light), cover)
 
 
-def _paint_bare_tree(rng: Generator, sky: Sky, root: tuple[float, float], tall: float) -> None:
+def paint_bare_tree(rng: Generator, sky: Sky, root: tuple[float, float], tall: float) -> None:
     """Forking branches, with a few last leaves: the clutter that most resembles arms and wings."""
     u = rng.uniform
     bark = np.array([95, 80, 68]) * u(0.3, 1.3)

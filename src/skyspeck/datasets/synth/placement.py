@@ -2,14 +2,17 @@
 
 import math
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
 
 from skyspeck.core.arrays import Floats, Ints, Pixels
 from skyspeck.core.boxes import intersections
+from skyspeck.datasets.synth.cutouts import posed
 from skyspeck.datasets.synth.flyers import KINDS, Shape
 from skyspeck.datasets.synth.sprite import Light, Look, Sprite, clutter, laid_on, projected, render
+from skyspeck.datasets.synth.style import Style
 
 _GAP = 3
 """Pixels between the boxes of two objects, at least."""
@@ -31,7 +34,10 @@ class Flyer:
         return render(mesh, self.scale, self.look, place % 1)
 
 
-def _new_flyer(rng: Generator, kind: int, light: Light, smallest: float, largest: float) -> Flyer:
+def _new_flyer(
+    rng: Generator, kind: int, light: Light, sizes: tuple[float, float], soft: bool
+) -> Flyer:
+    smallest, largest = sizes
     shape = KINDS[kind].build(rng)
     attitude = np.array([rng.uniform(0, math.tau), *rng.normal(0, KINDS[kind].tilt, 2)])
     # Most things are seen from a little below; some from underneath, or from another aircraft.
@@ -46,28 +52,58 @@ def _new_flyer(rng: Generator, kind: int, light: Light, smallest: float, largest
         defocus=0.25 if rng.random() < 0.7 else rng.uniform(0.4, min(0.5 + long_side / 50, 1.2)),
         smear=tuple(smear.clip(-4, 4)),
     )
+    if soft:
+        look = replace(look, defocus=rng.uniform(0.55, 0.9))
     return Flyer(kind, shape, attitude, long_side / extent, look, rng.random(2))
 
 
+class Placed(NamedTuple):
+    kind: int
+    box: Floats
+    flyer: Flyer | None
+    """None for a real object, which cannot be made to move."""
+
+
 def populate(
-    rng: Generator, pixels: Pixels, light: Light, count: int, object_sizes: tuple[float, float]
-) -> tuple[list[Flyer], list[Floats]]:
+    rng: Generator,
+    pixels: Pixels,
+    light: Light,
+    count: int,
+    object_sizes: tuple[float, float],
+    style: Style,
+) -> list[Placed]:
     """Paste up to `count` objects, each where it can be seen and hides no other."""
-    smallest, largest = object_sizes[0], min(object_sizes[1], min(pixels.shape[:2]) / 2)
-    flyers: list[Flyer] = []
-    boxes: list[Floats] = []
-    for kind in rng.choice(len(KINDS), count, p=[kind.share for kind in KINDS]).tolist():
+    sizes = object_sizes[0], min(object_sizes[1], min(pixels.shape[:2]) / 2)
+    shares = np.array([kind.share for kind in KINDS])
+    if style.clutter:  # Airliners and helicopters are seldom seen in front of a wall.
+        shares *= [0.15 + kind.low for kind in KINDS]
+    # Among decoys, and after a harsh camera, a barely visible object is only a wrong label.
+    margin = 1 + 0.25 * (style.clutter > 0) + 0.1 * (style.camera == "varied")
+    if style.cutouts and style.real_share == 1:
+        shares *= [kind in style.cutouts for kind in range(len(KINDS))]
+    placed: list[Placed] = []
+    for kind in rng.choice(len(KINDS), count, p=shares / shares.sum()).tolist():
         # Left to chance, the test of visibility would put nearly everything in the open sky.
-        low = rng.random() < KINDS[kind].low
-        for on_clutter in (low, low, False):
-            flyer = _new_flyer(rng, kind, light, smallest, largest)
-            sprite = flyer.sprite(0, flyer.start)
-            corner = _paste(pixels, sprite, _spots(rng, pixels, sprite, on_clutter), boxes)
+        low = rng.random() < (KINDS[kind].low if style.in_front is None else style.in_front)
+        real = style.cutouts.get(kind, ())
+        is_real = bool(real) and rng.random() < style.real_share
+        for on_clutter in (low,) * (4 if style.clutter else 2) + (False,):
+            flyer = None
+            if is_real:
+                cutout = real[int(rng.integers(len(real)))]
+                sprite = posed(rng, cutout, sizes, style.soft, KINDS[kind].painted)
+                on_clutter &= not cutout.trails
+            else:
+                flyer = _new_flyer(rng, kind, light, sizes, style.soft)
+                sprite = flyer.sprite(0, flyer.start)
+            spots = _spots(rng, pixels, sprite, on_clutter)
+            corner = _paste(pixels, sprite, spots, [other.box for other in placed], margin)
             if corner is not None:
-                flyers.append(replace(flyer, start=flyer.start + sprite.origin + corner))
-                boxes.append(sprite.box_at(corner))
+                if flyer:
+                    flyer = replace(flyer, start=flyer.start + sprite.origin + corner)
+                placed.append(Placed(kind, sprite.box_at(corner), flyer))
                 break
-    return flyers, boxes
+    return placed
 
 
 def _spots(rng: Generator, pixels: Pixels, sprite: Sprite, on_clutter: bool) -> Ints:
@@ -80,14 +116,16 @@ def _spots(rng: Generator, pixels: Pixels, sprite: Sprite, on_clutter: bool) -> 
     return cluttered[::-1] if on_clutter else rng.permutation(calm)
 
 
-def _paste(pixels: Pixels, sprite: Sprite, corners: Ints, taken: list[Floats]) -> Ints | None:
+def _paste(
+    pixels: Pixels, sprite: Sprite, corners: Ints, taken: list[Floats], margin: float
+) -> Ints | None:
     """Paste at the first corner that will do, and return that corner."""
     others = np.array(taken).reshape(-1, 4) + _GAP * np.array([-1, -1, 1, 1])
     for corner in corners:
         if intersections(sprite.box_at(corner)[None], others).any():
             continue
         patch = laid_on(pixels, sprite, *corner)
-        if patch and patch.stands_out():
+        if patch and patch.stands_out(sprite.faintest, margin):
             patch.paste()
             return corner
     return None

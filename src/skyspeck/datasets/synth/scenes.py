@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 import numpy as np
@@ -16,14 +16,16 @@ from skyspeck.datasets.synth.camera import Camera
 from skyspeck.datasets.synth.flyers import KINDS
 from skyspeck.datasets.synth.placement import Flyer, populate
 from skyspeck.datasets.synth.sprite import laid_on
+from skyspeck.datasets.synth.style import Style
 
 Seed: TypeAlias = int | Sequence[int]
 
 FRAME_RATE = 30
 OBJECT_SIZES = (6, 80)
+_USUAL = Style()
 _SIDES = range(32, 8193)
 _COUNT_CHANCES = (0.1, 0.2, 0.22, 0.2, 0.16, 0.12)
-"""Of a picture having 0, 1, 2... objects."""
+"""Of a picture having no objects, a fifth of the most, two fifths, and so on."""
 _LEAST_IN_VIEW = 0.4
 """An object that leaves the frame keeps its label while this much of its box is inside."""
 
@@ -57,6 +59,7 @@ def make_scene(
     *,
     background: Pixels | None = None,
     object_sizes: tuple[float, float] = OBJECT_SIZES,
+    style: Style = _USUAL,
 ) -> Scene:
     """One labelled picture of `size` (width, height), on a part of `background` if one is given.
 
@@ -64,11 +67,12 @@ def make_scene(
     """
     check_sizes(size, object_sizes)
     rng = np.random.default_rng(seed)
-    pixels, light = paint_backdrop(rng, size, background)
-    count = rng.choice(len(_COUNT_CHANCES), p=_COUNT_CHANCES)
-    flyers, boxes = populate(rng, pixels, light, count, object_sizes)
-    camera = Camera.at_random(rng)
-    return _labelled(camera.compressed(camera.exposed(rng, pixels)), flyers, boxes)
+    pixels, light = paint_backdrop(rng, size, background, style)
+    count = math.ceil(rng.choice(len(_COUNT_CHANCES), p=_COUNT_CHANCES) * style.most_objects / 5)
+    placed = populate(rng, pixels, light, count, object_sizes, style)
+    camera = Camera.at_random(rng, style.camera)
+    pixels = camera.compressed(camera.exposed(rng, pixels))
+    return _labelled(pixels, [one.kind for one in placed], [one.box for one in placed])
 
 
 def make_clip(
@@ -78,15 +82,18 @@ def make_clip(
     *,
     background: Pixels | None = None,
     object_sizes: tuple[float, float] = OBJECT_SIZES,
+    style: Style = _USUAL,
 ) -> Iterator[Scene]:
     """Frames at `FRAME_RATE` from a fixed camera, not yet compressed. Arguments as `make_scene`."""
     check_sizes(size, object_sizes)
     rng = np.random.default_rng(seed)
-    backdrop, light = paint_backdrop(rng, size, background)
-    flyers, _ = populate(rng, backdrop.copy(), light, int(rng.integers(2, 5)), object_sizes)
+    backdrop, light = paint_backdrop(rng, size, background, style)
+    count = math.ceil(rng.integers(2, 5) * style.most_objects / 5)
+    placed = populate(rng, backdrop.copy(), light, count, object_sizes, replace(style, cutouts={}))
+    flyers = [one.flyer for one in placed if one.flyer]
     times = np.arange(frames) / FRAME_RATE
     flights = [_flight(rng, flyer, size, times) for flyer in flyers]
-    camera = Camera.at_random(rng)
+    camera = Camera.at_random(rng, style.camera)
     for index, time in enumerate(times):
         pixels, boxes = backdrop.copy(), []
         for flyer, (places, turns) in zip(flyers, flights, strict=True):
@@ -95,14 +102,14 @@ def make_clip(
             if patch := laid_on(pixels, sprite, *corner):
                 patch.paste()
             boxes.append(sprite.box_at(corner))
-        yield _labelled(camera.exposed(rng, pixels), flyers, boxes)
+        yield _labelled(camera.exposed(rng, pixels), [flyer.kind for flyer in flyers], boxes)
 
 
-def _labelled(pixels: Pixels, flyers: list[Flyer], boxes: list[Floats]) -> Scene:
+def _labelled(pixels: Pixels, kinds: list[int], boxes: list[Floats]) -> Scene:
     whole = np.array(boxes, np.float32).reshape(-1, 4)
     inside = clip(whole, pixels.shape[1], pixels.shape[0])
     shown = np.flatnonzero(areas(inside) > _LEAST_IN_VIEW * areas(whole))
-    classes = np.array([flyer.kind for flyer in flyers], np.int64)
+    classes = np.array(kinds, np.int64)
     return Scene(pixels, inside[shown], classes[shown], shown + 1)
 
 

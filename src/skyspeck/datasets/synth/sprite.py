@@ -13,7 +13,7 @@ from skyspeck.datasets.synth.mesh import Mesh
 _BORDER = 5
 """Pixels around the shape, into which its blur spreads."""
 _SUBPIXEL_BITS = 4
-_LUMA = np.array([0.3, 0.59, 0.11])
+LUMA = np.array([0.3, 0.59, 0.11], np.float32)
 _VISIBLE_COVER = 0.18
 """A pixel belongs to the silhouette when covered this much, relative to the most covered one."""
 
@@ -52,6 +52,8 @@ class Sprite:
     origin: Floats
     """The pixel, as whole x and y, in which the mesh's origin lies."""
     haze: float
+    faintest: float = 12
+    """Grey levels by which it must differ from a plain background."""
 
     def box_at(self, corner: Ints) -> Floats:
         return self.box + np.tile(corner, 2)
@@ -123,16 +125,17 @@ class Patch:
     blended: Floats
     cover: Floats
 
-    def stands_out(self) -> bool:
+    def stands_out(self, faintest: float, margin: float = 1) -> bool:
         """Whether the object differs from its surroundings by more than they vary themselves."""
         before = cv2.GaussianBlur(self.under, (3, 3), 0)
         after = cv2.GaussianBlur(self.blended, (3, 3), 0)
         # Hiding a leaf changes pixels too, but shows only where the result is far from the mean.
-        change = np.minimum(np.abs(after - before), np.abs(after - cv2.mean(before)[:3])) @ _LUMA
+        change = np.minimum(np.abs(after - before), np.abs(after - cv2.mean(before)[:3])) @ LUMA
         count = max(4, int(0.4 * self.cover.sum()))
         strongest = np.sort(change, axis=None)[-count:].mean()
         # Clutter mimics a speck more easily than a shape.
-        return bool(strongest > 12 + clutter(self.under) * (0.75 + 4.5 / math.sqrt(count)))
+        mimicked = clutter(self.under) * (0.75 + 4.5 / math.sqrt(count))
+        return bool(strongest > margin * (faintest + mimicked))
 
     def paste(self) -> None:
         self.under[:] = np.clip(self.blended + 0.5, 0, 255)
