@@ -1,5 +1,6 @@
 """Gives a run's results their positions, and says once what stands in the way."""
 
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -61,7 +62,9 @@ class Locator:
         return found
 
     def _photo(self, source: str) -> Pose | None:
-        pose = photo_pose(source, self.overrides)
+        pose = None
+        with suppress(SkyspeckError):  # It was read, so it is a raster that only GDAL can open.
+            pose = photo_pose(source, self.overrides)
         if pose is None and self.overrides.given:
             self._say("no tags", f"{source}: has no GPS position, so its objects get none")
         return pose

@@ -16,7 +16,7 @@ from skyspeck.geo.pose import Overrides, Pose, is_fix, turn
 from skyspeck.media.images import open_header
 
 # DJI writes attributes, and editors rewrite them as elements.
-_DJI_TAG = re.compile(r"""drone-dji:(\w+)(?:\s*=\s*["']|>)([^"'<]*)""")
+_DJI_TAG = re.compile(r"""(?<!/)drone-dji:(\w+)(?:\s*=\s*["']|>)([^"'<]*)""")
 _MILLIMETRES = {2: 25.4, 3: 10, 4: 1, 5: 0.001}
 """In each EXIF FocalPlaneResolutionUnit."""
 _ROLLS = {1: 0, 3: 180, 6: -90, 8: 90}

@@ -9,6 +9,7 @@ from skyspeck.core.detections import Detections
 from skyspeck.core.threads import usable_cores
 from skyspeck.jobs.background import background
 from skyspeck.jobs.folder import GALLERY, PICTURES, make_subfolder
+from skyspeck.jobs.rasters import Overview
 from skyspeck.media.draw import draw_boxes
 from skyspeck.media.images import write_image
 from skyspeck.media.video import VideoWriter
@@ -81,6 +82,21 @@ class Pictures(ExitStack):
             clip = _Clip(self._new_path(f"{name}.mp4"), self._show)
             self._clip = self._open_clip.enter_context(clip)
         self._clip.add(found, pixels)
+
+    def add_raster(self, found: Detections, overview: Overview, name: str) -> None:
+        pixels, path = overview.pixels, self._new_path(f"{name}.jpg")
+        scale = pixels.shape[1] / found.width
+        # On a reduced overview, captions would bury the ground.
+        drawn = (
+            annotate(found, pixels)
+            if scale == 1
+            else draw_boxes(pixels, found.boxes * scale, found.classes)
+        )
+        write_image(path, drawn, quality=QUALITY)
+        number = self.gallery.add(found, path)
+        self.gallery.save(number, pixels)
+        if overview.close_ups:
+            self.gallery.save_close_ups(number, *overview.close_ups)
 
     def _new_path(self, name: str) -> Path:
         path = self._home / name

@@ -22,6 +22,7 @@ QUALITY = 85
 class _Entry:
     found: Detections
     annotated: str
+    close_ups: list[list[int]] = field(default_factory=list)
 
     def to_json(self, common_folder: str) -> dict[str, Any]:
         found = self.found
@@ -36,6 +37,7 @@ class _Entry:
             "boxes": corners.ravel().tolist(),
             "scores": scores.tolist(),
             "classes": found.classes.tolist(),
+            **({"closeUps": self.close_ups} if self.close_ups else {}),
         }
 
 
@@ -58,6 +60,11 @@ class Gallery:
         write_image(self.folder / f"{number}.jpg", pixels, quality=QUALITY)
         thumbnail = resize(pixels, *small)
         write_image(self.folder / f"{number}-small.jpg", thumbnail, quality=QUALITY)
+
+    def save_close_ups(self, number: int, sheet: Pixels, windows: list[list[int]]) -> None:
+        """For a picture that is saved reduced. `sheet` shows `windows`, 32 squares to a row."""
+        write_image(self.folder / f"{number}-close.jpg", sheet, quality=QUALITY)
+        self.entries[number].close_ups.extend(windows)
 
     def write_page(self, path: Path, card: ModelCard, conf: float, summary: str) -> Path:
         sources = [str(entry.found.source) for entry in self.entries]

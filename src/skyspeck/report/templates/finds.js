@@ -1,20 +1,13 @@
 // The results, the filters on them, and drawing that the gallery and the viewer share.
 // A find is an index into a picture's parallel arrays.
 
-const byId = (id) => document.getElementById(id);
 const { settings, pictures } = JSON.parse(byId("results").textContent);
 pictures.forEach((picture, number) => Object.assign(picture, { number, kept: [] }));
 
 const CROP_SIDE = 160;
+const CLOSE_UPS_ACROSS = 32;
 
 /** Text goes in only as text nodes, so no name is ever read as markup. */
-function element(tag, properties, ...children) {
-  const made = Object.assign(document.createElement(tag), properties);
-  made.append(...children);
-  return made;
-}
-
-const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
 const boxOf = (picture, find) => picture.boxes.slice(4 * find, 4 * find + 4);
 const colourOf = (picture, find) => settings.colours[picture.classes[find]];
 const captionOf = (picture, find) =>
@@ -45,7 +38,10 @@ function applyFilters(among, conf, wanted) {
 function loadImage(picture, suffix = "") {
   return new Promise((resolve) => {
     const image = new Image();
-    image.onload = () => resolve(image);
+    image.onload = async () => {
+      if (picture.closeUps && !suffix) image.sheet = await loadImage(picture, "-close");
+      resolve(image);
+    };
     image.onerror = () => resolve(null);
     image.src = `${settings.folder}/${picture.number}${suffix}.jpg`;
   });
@@ -70,9 +66,20 @@ function viewAround(picture, find, width, height, context) {
   return centredView((left + right) / 2, (top + bottom) / 2, scale, width, height);
 }
 
+/** A large raster comes as an overview, with a sheet that shows its best finds in full detail. */
+function paintCloseUps(pen, sheet, picture, finds, { x, y, scale }) {
+  const side = sheet.width / CLOSE_UPS_ACROSS;
+  for (const find of finds.filter((find) => find < picture.closeUps.length)) {
+    const [left, top, right, bottom] = picture.closeUps[find];
+    const cell = [(find % CLOSE_UPS_ACROSS) * side, Math.floor(find / CLOSE_UPS_ACROSS) * side, side, side];
+    pen.drawImage(sheet, ...cell, x + left * scale, y + top * scale, (right - left) * scale, (bottom - top) * scale);
+  }
+}
+
 /** Outlines lie outside their boxes, so they cover nothing of the object. */
 function paint(pen, image, picture, finds, view) {
   if (image) pen.drawImage(image, view.x, view.y, picture.width * view.scale, picture.height * view.scale);
+  if (image?.sheet) paintCloseUps(pen, image.sheet, picture, finds, view);
   pen.lineWidth = 1.5;
   for (const find of finds) {
     pen.strokeStyle = colourOf(picture, find);
