@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from skyspeck.export.importer import import_model as import_model
     from skyspeck.export.onnx import export_model as export_model
     from skyspeck.infer.detector import Detector as Detector
+    from skyspeck.jobs.bench import bench_model as bench_model
     from skyspeck.jobs.check import check_dataset as check_dataset
     from skyspeck.jobs.convert import convert_dataset as convert_dataset
     from skyspeck.jobs.demo import run_demo as run_demo
@@ -41,6 +42,7 @@ _HOMES = {
     "detect_raster": "jobs.rasters",
     "track_video": "jobs.track",
     "Connection": "media.streams",
+    "bench_model": "jobs.bench",
     "run_demo": "jobs.demo",
     "score_dataset": "jobs.evaluate",
     "import_model": "export.importer",

@@ -18,6 +18,7 @@ COMMANDS: tuple[str, ...] = (
     "export",
     "prune",
     "import",
+    "bench",
     "archs",
     "check",
     "convert",

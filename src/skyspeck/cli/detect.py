@@ -9,6 +9,7 @@ from typer import Argument, Exit, Option
 from skyspeck.cli.options import (
     MODEL_HELP,
     AsJson,
+    Conf,
     Device,
     Fov,
     GpsOrder,
@@ -44,10 +45,7 @@ def command(
     sources: Annotated[list[Path], Argument(help="Images, videos, GeoTIFFs, or folders.")],
     model: Annotated[str, Option(help=MODEL_HELP)] = "aerial",
     out: OutFolder = None,
-    conf: Annotated[
-        float | None,
-        Option(help="The lowest score to keep, from 0 to 1. Default: the model's own."),
-    ] = None,
+    conf: Conf = None,
     size: Size = None,
     tile: Tile = None,
     formats: Annotated[

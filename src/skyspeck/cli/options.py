@@ -1,5 +1,6 @@
 """Options that several commands share."""
 
+import re
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -16,6 +17,9 @@ OutFolder = Annotated[
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace earlier results.")]
 AsJson = Annotated[bool, Option("--json", help="Print one JSON document.")]
 Seed = Annotated[int, Option(min=0, help="The same seed gives the same result.")]
+Conf = Annotated[
+    float | None, Option(help="The lowest score to keep, from 0 to 1. Default: the model's own.")
+]
 Size = Annotated[
     int | None, Option(help="Resize each picture to this long side. Default: the model's own.")
 ]
@@ -70,6 +74,14 @@ def parse_bands(text: str | None) -> list[int] | None:
     if len(parts) not in (1, 3) or not all(part.isdecimal() and int(part) for part in parts):
         raise SkyspeckError(f"--bands {text}: give one band or three, counted from 1, as in 3,2,1")
     return [int(part) for part in parts]
+
+
+def parse_pair(option: str, text: str, example: str) -> tuple[int, int]:
+    """Two numbers, or one that stands for both."""
+    match = re.fullmatch(r"\s*(\d{1,9})\s*(?:[-x\u00d7,]\s*(\d{1,9})\s*)?", text.lower())
+    if not match:
+        raise SkyspeckError(f"{option} {text}: give whole pixels, as in {example}")
+    return int(match[1]), int(match[2] or match[1])
 
 
 def parse_tile(text: str | None) -> int | Literal["off"] | None:

@@ -28,6 +28,11 @@ class Backend(Protocol):
         """
 
 
+def run_above(backend: Backend, pixels: Pixels, many: bool, floor: float) -> tuple[Floats, Floats]:
+    above = getattr(backend, "above", None)
+    return above(pixels, many, floor) if above else backend(pixels, many)
+
+
 class ByShape(Generic[Program]):
     """Builds a program for each of the first input shapes, and one for any shape after that.
 

@@ -10,8 +10,15 @@ import numpy as np
 from skyspeck.core.arrays import PADDING, Ints, Pixels
 from skyspeck.core.boxes import areas, clip
 from skyspeck.core.card import ModelCard
-from skyspeck.infer.backend import Backend
-from skyspeck.infer.decode import Finds, anchor_table, decode, demote_second_guesses, logit, suppress
+from skyspeck.infer.backend import Backend, run_above
+from skyspeck.infer.decode import (
+    Finds,
+    anchor_table,
+    decode,
+    demote_second_guesses,
+    logit,
+    suppress,
+)
 
 BATCH_SIZES = (16, 4, 1)
 """Few, since a runtime compiles or records the network for each."""
@@ -48,8 +55,7 @@ def look(
     """What each tile shows. With `most`, only as many are weighed as could be among the best."""
     card = backend.card
     pixels = padded(batch, card)
-    above = getattr(backend, "above", None)
-    logits, distances = above(pixels, many, logit(conf)) if above else backend(pixels, many)
+    logits, distances = run_above(backend, pixels, many, logit(conf))
     anchors = anchor_table(*pixels.shape[1:3], card.strides)
     seen = []
     for index, tile in enumerate(batch):

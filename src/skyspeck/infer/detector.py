@@ -4,7 +4,7 @@ import itertools
 import math
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, TypeAlias, cast
+from typing import TYPE_CHECKING, Literal, TypeAlias, TypeVar, cast
 
 import numpy as np
 
@@ -32,6 +32,7 @@ if TYPE_CHECKING:
 Source: TypeAlias = "str | Path | Image | Pixels | Sample | Frame"
 OnError: TypeAlias = Callable[[SkyspeckError], None]
 ReadWindow: TypeAlias = Callable[[tuple[int, int, int, int], tuple[int, int]], Pixels | None]
+Result = TypeVar("Result")
 
 MIN_SIDE, MAX_SIDE = 32, 32768
 TILES_PER_THREAD = 4
@@ -61,8 +62,8 @@ class Detector:
     ) -> None:
         if conf is not None and not 0 <= conf <= 1:
             raise SkyspeckError(f"conf {conf}: must be between 0 and 1")
-        self._backend = _open(model, device, head) if isinstance(model, str | Path) else model
-        self.card = self._backend.card
+        self.backend = _open(model, device, head) if isinstance(model, str | Path) else model
+        self.card = self.backend.card
         self.conf = self.card.threshold if conf is None else conf
         self.view = _chosen_view(self.card.view, size, tile)
         self.max_detections = max_detections
@@ -78,30 +79,13 @@ class Detector:
 
         With `on_error`, a source that cannot be read is reported to it and skipped.
         """
-        return (found for found, _ in self.stream_with_pixels(sources, on_error))
+        return _pipelined(lambda source, many: self._detect(source, many)[0], sources, on_error)
 
     def stream_with_pixels(
         self, sources: Iterable[Source], on_error: OnError | None = None
     ) -> Iterator[tuple[Detections, Pixels]]:
         """As `stream`, with each decoded picture, for callers that draw on it."""
-        one = isinstance(sources, str | Path) or getattr(sources, "ndim", 4) < 4
-        sources = iter(cast("list[Source]", [sources]) if one else sources)
-        first = list(itertools.islice(sources, 2))
-        many = len(first) > 1
-
-        def attempt(source: Source) -> tuple[Detections, Pixels] | SkyspeckError:
-            try:
-                return self._detect(source, many)
-            except SkyspeckError as error:
-                return error
-
-        for result in threaded_map(attempt, itertools.chain(first, sources), usable_cores() + 1):
-            if not isinstance(result, SkyspeckError):
-                yield result
-            elif on_error is None:
-                raise result
-            else:
-                on_error(result)
+        return _pipelined(self._detect, sources, on_error)
 
     def detect_regions(self, pixels: Pixels, regions: Ints | Boxes) -> Detections:
         """The objects that touch any of `regions`: (n, 4) corners in the picture `pixels`.
@@ -173,14 +157,14 @@ class Detector:
         return self._joined(self._look(tiles, many), fit)
 
     def _look(self, tiles: Iterable[Tile], many: bool) -> Iterator[Seen]:
-        for batch in batches(tiles, self._backend):
-            yield from look(self._backend, batch, many, self.conf, self.max_detections)
+        for batch in batches(tiles, self.backend):
+            yield from look(self.backend, batch, many, self.conf, self.max_detections)
 
     def _look_in_threads(self, tiles: Iterable[Tile]) -> Iterator[Seen]:
         def run(batch: list[Tile]) -> list[Seen]:
-            return look(self._backend, batch, True, self.conf, self.max_detections)
+            return look(self.backend, batch, True, self.conf, self.max_detections)
 
-        return itertools.chain.from_iterable(threaded_map(run, batches(tiles, self._backend)))
+        return itertools.chain.from_iterable(threaded_map(run, batches(tiles, self.backend)))
 
     def _joined(self, seen: Iterable[Seen], fit: Fit) -> Finds:
         parts = list(seen)
@@ -198,6 +182,29 @@ class Detector:
     ) -> Detections:
         best = finds.best(self.max_detections)
         return Detections(*best, self.card.classes, *fit.source, source, frame, time)
+
+
+def _pipelined(
+    detect: Callable[[Source, bool], Result], sources: Iterable[Source], on_error: OnError | None
+) -> Iterator[Result]:
+    one = isinstance(sources, str | Path) or getattr(sources, "ndim", 4) < 4
+    sources = iter(cast("list[Source]", [sources]) if one else sources)
+    first = list(itertools.islice(sources, 2))
+    many = len(first) > 1
+
+    def attempt(source: Source) -> Result | SkyspeckError:
+        try:
+            return detect(source, many)
+        except SkyspeckError as error:
+            return error
+
+    for result in threaded_map(attempt, itertools.chain(first, sources), usable_cores() + 1):
+        if not isinstance(result, SkyspeckError):
+            yield result
+        elif on_error is None:
+            raise result
+        else:
+            on_error(result)
 
 
 def check_side(option: str, side: int) -> int:

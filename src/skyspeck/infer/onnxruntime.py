@@ -36,6 +36,9 @@ class OnnxRuntimeBackend:
         self.card = self._card()
         self._sessions = ByShape(self._session)
 
+    def __str__(self) -> str:
+        return f"ONNX Runtime ({PROVIDERS[self._kind]})"
+
     def __call__(self, pixels: Pixels, many: bool) -> tuple[Floats, Floats]:
         logits, distances = self._sessions(pixels.shape).run(None, {"images": pixels})
         return logits, distances

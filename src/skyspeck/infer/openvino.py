@@ -44,6 +44,10 @@ class OpenVinoBackend:
         self._compiled = ByShape(self._compile)
         self._requests = threading.local()
 
+    def __str__(self) -> str:
+        number_format = self._core.get_property("CPU", "INFERENCE_PRECISION_HINT").get_type_name()
+        return f"OpenVINO on the CPU ({number_format})"
+
     def __call__(self, pixels: Pixels, many: bool) -> tuple[Floats, Floats]:
         return self.above(pixels, many, -math.inf)
 

@@ -64,7 +64,7 @@ def clear_results(folder: Path, needed: set[str]) -> None:
 
 def _clear(folder: Path, suffixes: tuple[str, ...]) -> None:
     """Other kinds of file stay: images put beside their labels, say, or a zipped submission."""
-    for path in list(folder.iterdir()):
+    for path in folder.iterdir():
         if path.is_dir() and not path.is_symlink():
             _clear(path, suffixes)
         elif path.suffix in suffixes:

@@ -13,7 +13,7 @@ from skyspeck.jobs.rasters import Overview
 from skyspeck.media.draw import draw_boxes
 from skyspeck.media.images import write_image
 from skyspeck.media.video import VideoWriter
-from skyspeck.report.detection import Gallery
+from skyspeck.report.detection import MOST_PICTURES, Gallery
 
 QUALITY = 90
 MOST_WORKERS = 6
@@ -104,4 +104,8 @@ class Pictures(ExitStack):
         return path
 
     def _show(self, found: Detections, pixels: Pixels, annotated: Path) -> None:
-        self._submit(self.gallery.save, self.gallery.add(found, annotated), pixels)
+        if len(self.gallery.entries) >= MOST_PICTURES:
+            self.gallery.left_out += 1
+            return
+        original = Path(str(found.source)) if found.frame is None else None
+        self._submit(self.gallery.save, self.gallery.add(found, annotated), pixels, original)

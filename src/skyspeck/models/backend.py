@@ -41,6 +41,9 @@ class TorchBackend:
         network, card = load_weights(path)
         return cls(network, card.but(head=head or card.head), choose_device(device))
 
+    def __str__(self) -> str:
+        return f"torch on {self.device}"
+
     def __call__(self, pixels: Pixels, many: bool) -> tuple[Floats, Floats]:
         with self._one_at_a_time, torch.inference_mode():
             logits, distances = self._runs(pixels.shape)(torch.tensor(pixels))

@@ -11,11 +11,14 @@ from skyspeck.core.arrays import Pixels
 from skyspeck.core.card import ModelCard
 from skyspeck.core.detections import Detections
 from skyspeck.media.images import resize, write_image
+from skyspeck.media.jpeg import bare_jpeg
 from skyspeck.media.palette import css_colour
 from skyspeck.report.page import write_page
 
 THUMBNAIL_SIDE = 320
 QUALITY = 85
+MOST_PICTURES = 20_000
+"""More would make the page slow to open, and a run's memory grow with its length."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,17 +50,22 @@ class Gallery:
 
     folder: Path
     entries: list[_Entry] = field(default_factory=list, init=False)
+    left_out: int = 0
+    """How many more pictures the run had."""
 
     def add(self, found: Detections, annotated: Path) -> int:
         """Returns the number under which to `save` the picture. `annotated` is linked to."""
         self.entries.append(_Entry(found, annotated.relative_to(self.folder.parent).as_posix()))
         return len(self.entries) - 1
 
-    def save(self, number: int, pixels: Pixels) -> None:
-        """Thread-safe. The copy is encoded anew, so the source's GPS tags do not travel with it."""
+    def save(self, number: int, pixels: Pixels, original: Path | None = None) -> None:
+        """Thread-safe. The copy has none of the tags of `original`, the file that held `pixels`."""
         sides = np.array([pixels.shape[1], pixels.shape[0]])
         small = np.ceil(sides * min(THUMBNAIL_SIDE / sides.max(), 1)).astype(int).tolist()
-        write_image(self.folder / f"{number}.jpg", pixels, quality=QUALITY)
+        if original and (encoded := bare_jpeg(original)):
+            (self.folder / f"{number}.jpg").write_bytes(encoded)
+        else:
+            write_image(self.folder / f"{number}.jpg", pixels, quality=QUALITY)
         thumbnail = resize(pixels, *small)
         write_image(self.folder / f"{number}-small.jpg", thumbnail, quality=QUALITY)
 
@@ -75,6 +83,7 @@ class Gallery:
             "detection.html",
             card=card,
             summary=summary,
+            left_out=self.left_out,
             has_video=any(entry.found.frame is not None for entry in self.entries),
             settings={
                 "names": card.classes,
