@@ -13,6 +13,7 @@ from typing import TypeAlias
 from skyspeck.core.errors import SkyspeckError
 from skyspeck.core.progress import log
 from skyspeck.jobs.folder import SUBFOLDERS, holds_results
+from skyspeck.media.address import looks_like_address
 from skyspeck.media.images import IMAGE_SUFFIXES, walk
 from skyspeck.media.video import VIDEO_SUFFIXES
 
@@ -109,6 +110,8 @@ def find_sources(sources: Sources, out: str | Path | None = None) -> SourceFiles
 
     def paths() -> Iterator[Path]:
         for source in map(Path, [sources] if isinstance(sources, str | Path) else sources):
+            if looks_like_address(str(source)) and not os.path.exists(source):  # noqa: PTH110
+                raise SkyspeckError("a source is no file; for a stream, use `skyspeck track`")
             if not source.exists():
                 raise SkyspeckError(f"{source}: no such file or folder")
             found = _files_in(source, results) if source.is_dir() else iter([source])
