@@ -16,9 +16,9 @@ from skyspeck.jobs.track_formats import TRACK_FORMATS
 from skyspeck.jobs.track_run import TrackingRun
 from skyspeck.media.live import Gap
 from skyspeck.video import Track, Tracked
-from skyspeck.video.counts import ANYWHERE, Counts
+from skyspeck.video.counts import Counts
 from skyspeck.video.events import Listener, Watch
-from skyspeck.video.zones import Shape
+from skyspeck.video.zones import ANYWHERE, Shape
 
 if TYPE_CHECKING:
     from skyspeck.infer.detector import Detector

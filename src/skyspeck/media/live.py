@@ -181,16 +181,16 @@ class LiveSource:
                 return "nothing can be decoded"
         return "the stream ended"
 
+    def _next_packet(self) -> _Packet | None:
+        with self._changed:
+            while not (self._closed.is_set() or self._packets):
+                self._notice_silence(time.monotonic())
+                self._changed.wait(POLL)
+            return None if self._closed.is_set() else self._packets.popleft()
+
     def _decode(self) -> None:
         codec, last_stamp = None, None
-        while True:
-            with self._changed:
-                while not (self._closed.is_set() or self._packets):
-                    self._changed.wait(POLL)
-                    self._notice_silence(time.monotonic())
-                if self._closed.is_set():
-                    return
-                item = self._packets.popleft()
+        while item := self._next_packet():
             if item.codec is not codec:
                 codec, last_stamp = item.codec, None
             try:

@@ -10,9 +10,9 @@ import numpy as np
 from skyspeck.core.arrays import Floats
 from skyspeck.core.boxes import centres, sizes
 from skyspeck.core.detections import Detections
-from skyspeck.video.zones import Shape
+from skyspeck.video.zones import ANYWHERE, Shape
 
-ANYWHERE, SEEN = "anywhere", "seen"
+SEEN = "seen"
 LEAST_MARGIN, MARGIN_PER_SIZE = 3.0, 0.2
 """A box's centre jitters by up to this many pixels, or this share of its size."""
 PROOF = 2

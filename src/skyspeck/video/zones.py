@@ -14,6 +14,8 @@ Kind: TypeAlias = Literal["line", "zone", "mask"]
 Drawn: TypeAlias = str | Sequence[float] | Sequence[Sequence[float]]
 """Text such as "gate=0,300,640,300", or the numbers, flat or as points."""
 
+ANYWHERE = "anywhere"
+"""What counts call the whole frame."""
 MOST_PIXELS = 1e6
 MOST_CORNERS = 1000
 _BETWEEN_NUMBERS = re.compile(r"[\s,;()\[\]]+")
@@ -80,7 +82,7 @@ def read_shapes(
     for kind, several in given.items():
         for number, drawn in enumerate([several] if isinstance(several, str) else several, 1):
             shape = _read_shape(kind, number, drawn)
-            if shapes.setdefault(shape.name, shape) is not shape:
+            if shapes.setdefault(shape.name, shape) is not shape or shape.name == ANYWHERE:
                 raise SkyspeckError(f"--{kind} {drawn}: the name {shape.name!r} is taken")
     return list(shapes.values())
 
