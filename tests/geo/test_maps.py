@@ -37,7 +37,8 @@ def test_photos_get_positions_and_each_gap_is_said_once(photo, detector, tmp_pat
     assert feature["geometry"] == {"type": "Point", "coordinates": [found["lon"], found["lat"]]}
     assert feature["properties"]["source"].endswith("é.jpg")
     assert all("lat" in line["camera"] and "lat" not in line["detections"][0] for line in others)
-    flat, no_height = notes()
+    flat, no_height = run.notes
+    assert notes() == [f"note: {flat}", f"note: {no_height}"]
     assert "flat ground" in flat and "0.jpg" in no_height and "--height" in no_height
 
 

@@ -70,6 +70,12 @@ def test_a_photo_turned_by_its_tag_gives_the_same_place(photo, orientation, show
     assert ground_positions(pose, np.array([shown]), *size) == pytest.approx(stored, abs=1e-9)
 
 
+def test_given_angles_are_those_of_the_upright_picture(photo):
+    path = photo(main={Base.Orientation: 6}, GimbalYawDegree="", GimbalPitchDegree="")
+    pose = photo_pose(path, Overrides(yaw=10, pitch=-30))
+    assert (pose.yaw, pose.pitch, pose.roll) == (10, -30, None)
+
+
 def test_real_photos(shared):
     folder = shared / "data/formats/dji_jpeg"
     down = photo_pose(folder / "rgb/DJI_0025.JPG")

@@ -8,7 +8,7 @@ import threading
 import numpy as np
 import pytest
 
-from skyspeck import Detector, SkyspeckError, detect_files, detect_raster
+from skyspeck import Detections, Detector, SkyspeckError, detect_files, detect_raster
 from skyspeck.media.images import read_image
 
 rasterio = pytest.importorskip("rasterio")
@@ -16,6 +16,8 @@ pyproj = pytest.importorskip("pyproj")
 from rasterio.control import GroundControlPoint  # noqa: E402
 from rasterio.enums import ColorInterp  # noqa: E402
 from rasterio.transform import Affine  # noqa: E402
+
+from skyspeck.geo.raster import open_raster  # noqa: E402
 
 pytestmark = pytest.mark.filterwarnings("ignore::rasterio.errors.NotGeoreferencedWarning")
 
@@ -274,7 +276,12 @@ def test_no_datum_grid_is_fetched(tmp_path, listener):
 
 def test_real_rasters_land_where_pyproj_puts_them(shared):
     for path in (shared / "data/formats/geotiff").glob("*.tif"):
-        found = detect_raster(path, Detector(conf=0.1))
+        with open_raster(path) as raster:
+            box = Detections(np.array([[10, 20, 50, 90]]), np.ones(1), np.zeros(1), (), 1, 1)
+            found, size = raster.georeference.locate(box), (raster.width, raster.height)
+            assert (
+                np.abs(raster.read((0, 0, *size), size) - read_image(path).astype(int)).mean() < 1
+            )
         with rasterio.open(path) as dataset:
             x, y = found.boxes[0].reshape(2, 2).mean(0)
             to_degrees = pyproj.Transformer.from_crs(dataset.crs.to_epsg(), 4326)

@@ -64,8 +64,8 @@ class GeoJson(ExitStack):
         path = self._paths.pop(track, None)
         if path is not None and properties is not None:
             points = path.points()
-            shape = ("LineString", points) if len(points) > 1 else ("Point", points[0])
-            self._add(*shape, {"track": track, **properties})
+            kind, shape = ("LineString", points) if len(points) > 1 else ("Point", points[0])
+            self._add(kind, shape, {"track": track, **properties})
 
     def _start(self) -> TextIO:
         if self._file is None:

@@ -113,7 +113,8 @@ def _with_angles(pose: Pose, dji: dict[str, str], added_roll: int) -> Pose:
         yaw = pitch = roll = None
     elif yaw == 0 and heading is not None and abs(turn(heading - (roll or 0))) > MAX_PAN:
         yaw = None
-    roll = turn((roll or 0) + added_roll) if added_roll else roll
+    if added_roll and pitch is not None:  # Angles that the user gives are the upright picture's.
+        roll = turn((roll or 0) + added_roll)
     return replace(pose, yaw=yaw, pitch=pitch, roll=roll)
 
 

@@ -102,11 +102,14 @@ class Overrides:
     def applied_to(self, pose: Pose) -> Pose:
         if not (given := self.given):
             return pose
-        if pose.roll is not None and abs(pose.roll) > 90 and pose.yaw is not None:
+        yaw, pitch, roll = pose.yaw, pose.pitch or 0, pose.roll or 0
+        flipped = yaw is not None and pitch < -80 and abs(roll) > 90
+        if flipped and given.keys() & {"yaw", "pitch", "roll"}:
             # Just past straight down, DJI adds half a turn to both yaw and roll. Replacing only one
             # of the pair would turn the picture round.
-            pitch = None if pose.pitch is None else -180 - pose.pitch
-            pose = replace(pose, yaw=turn(pose.yaw + 180), roll=turn(pose.roll + 180), pitch=pitch)
+            pose = replace(
+                pose, yaw=turn((yaw or 0) + 180), pitch=-180 - pitch, roll=turn(roll + 180)
+            )
         return replace(pose, **given)
 
 

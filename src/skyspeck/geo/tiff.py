@@ -31,5 +31,8 @@ def is_georeferenced(path: Path) -> bool | None:
             tagged = not _GEO_TAGS.isdisjoint(getattr(image, "tag_v2", ()))
     except SkyspeckError:
         return None
-    beside = (*map(path.with_suffix, _WORLD_FILES), path.with_name(f"{path.name}.aux.xml"))
-    return tagged or any(map(Path.is_file, beside))
+    if tagged or any(path.with_suffix(suffix).is_file() for suffix in _WORLD_FILES):
+        return True
+    with suppress(OSError):  # QGIS leaves such a file, with only statistics, beside all it opens.
+        return b"SRS" in path.with_name(f"{path.name}.aux.xml").read_bytes()
+    return False

@@ -41,6 +41,8 @@ class DetectionRun:
     """Detections by class name."""
     geojson: Path | None = None
     """Written when an object has a position, or a raster has coordinates."""
+    notes: list[str] = field(default_factory=list)
+    """What positions from telemetry assume, and why some are left out."""
 
     @property
     def detections(self) -> Path:
@@ -63,6 +65,7 @@ class DetectionRun:
             "images": self.images,
             "frames": self.frames,
             "counts": dict(self.counts.most_common()),
+            "notes": self.notes,
             "errors": self.errors,
         }
 
@@ -173,6 +176,7 @@ def _open_results(
         found = locator(found)
         geojson.add_objects(found)
         run.geojson = geojson.path if geojson.written else None
+        run.notes = locator.notes
         for write in writers:
             write(found, name)
         run.counts.update(found.labels)

@@ -157,7 +157,8 @@ def _explained(name: object) -> Iterator[None]:
         yield
     except Image.DecompressionBombError as error:
         limit = MAX_PIXELS // 1_000_000
-        raise SkyspeckError(f"{name}: is past the limit of {limit} megapixels") from error
+        cause = f"is past the limit of {limit} megapixels; `detect` takes a TIFF of any size"
+        raise SkyspeckError(f"{name}: {cause}") from error
     except UnidentifiedImageError as error:
         kinds = "JPEG, PNG, WebP, AVIF, BMP or TIFF"
         raise SkyspeckError(f"{name}: is damaged, or is not a {kinds} image") from error

@@ -33,7 +33,11 @@ def open_raster(path: str | Path, bands: Sequence[int] | None = None) -> Iterato
     if not is_tiff(path):
         raise SkyspeckError(f"{path}: {'is no TIFF file' if path.exists() else 'no such file'}")
     with ExitStack() as stack:
-        yield Raster(path, bands, stack)
+        try:
+            raster = Raster(path, bands, stack)
+        except FAULTS as error:
+            raise SkyspeckError(f"{path}: is damaged ({cause(error)})") from error
+        yield raster
 
 
 class Raster:
@@ -53,6 +57,8 @@ class Raster:
 
         beside = path.with_name(f"{path.name}.msk")
         mask = stack.enter_context(opened(beside)) if is_tiff(beside) else None
+        if mask and mask.shape != dataset.shape:
+            raise SkyspeckError(f"{beside}: is not the size of its raster; remove it")
         self._no_data = NoData(dataset, mask, self.bands)
         self._flat = FlatBlocks(dataset, stack.enter_context(path.open("rb")), self.bands)
         self._palette = palette(dataset, self.bands)

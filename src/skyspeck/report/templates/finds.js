@@ -67,19 +67,24 @@ function viewAround(picture, find, width, height, context) {
 }
 
 /** A large raster comes as an overview, with a sheet that shows its best finds in full detail. */
-function paintCloseUps(pen, sheet, picture, finds, { x, y, scale }) {
-  const side = sheet.width / CLOSE_UPS_ACROSS;
-  for (const find of finds.filter((find) => find < picture.closeUps.length)) {
-    const [left, top, right, bottom] = picture.closeUps[find];
-    const cell = [(find % CLOSE_UPS_ACROSS) * side, Math.floor(find / CLOSE_UPS_ACROSS) * side, side, side];
-    pen.drawImage(sheet, ...cell, x + left * scale, y + top * scale, (right - left) * scale, (bottom - top) * scale);
+function paintCloseUps(pen, image, picture, finds, { x, y, scale }) {
+  const side = image.sheet.width / CLOSE_UPS_ACROSS;
+  const reach = (find) => picture.closeUps[find][2] - picture.closeUps[find][0];
+  const sharper = (find) => picture.closeUps[find] && side / reach(find) > image.width / picture.width;
+  const rim = 2 / side; // A square's rim is left out, since its neighbours bleed into it.
+  const inner = (u, v, w, h) => [u + w * rim, v + h * rim, w * (1 - 2 * rim), h * (1 - 2 * rim)];
+  for (const find of finds.filter(sharper).sort((a, b) => reach(b) - reach(a))) {
+    const [left, top, right, bottom] = picture.closeUps[find].map((at) => at * scale);
+    const [column, row] = [find % CLOSE_UPS_ACROSS, Math.floor(find / CLOSE_UPS_ACROSS)];
+    const square = inner(column * side, row * side, side, side);
+    pen.drawImage(image.sheet, ...square, ...inner(x + left, y + top, right - left, bottom - top));
   }
 }
 
 /** Outlines lie outside their boxes, so they cover nothing of the object. */
 function paint(pen, image, picture, finds, view) {
   if (image) pen.drawImage(image, view.x, view.y, picture.width * view.scale, picture.height * view.scale);
-  if (image?.sheet) paintCloseUps(pen, image.sheet, picture, finds, view);
+  if (image?.sheet) paintCloseUps(pen, image, picture, finds, view);
   pen.lineWidth = 1.5;
   for (const find of finds) {
     pen.strokeStyle = colourOf(picture, find);
