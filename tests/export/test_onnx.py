@@ -56,6 +56,17 @@ def test_one_file_matches_torch_at_any_shape_in_both_runtimes(weights, exported,
         torch.testing.assert_close(tuple(map(torch.tensor, got)), expected, atol=5e-3, rtol=0)
 
 
+def test_boxes_are_worked_out_only_where_a_score_passes(weights, exported):
+    pixels = np.random.default_rng(0).integers(0, 256, (2, 96, 224, 3), np.uint8)
+    logits, expected = Deployed(load_weights(weights)[0], "nms")(torch.tensor(pixels))
+    best, backend = logits.amax(2).numpy(), OpenVinoBackend(exported, exact=True)
+    floor = np.percentile(best, 97)
+    distances = backend.above(pixels, False, floor)[1]
+    np.testing.assert_allclose(distances[best >= floor], expected[best >= floor], atol=5e-3)
+    assert (best < floor - 0.2).any() and not distances[best < floor - 0.2].any()
+    assert not backend.above(pixels, False, np.inf)[1].any()
+
+
 def test_a_fixed_shape_with_the_nms_free_head(cli, weights, tmp_path):
     out = tmp_path / "fixed.onnx"
     assert cli("export", weights, "--out", out, "--size", "64x96", "--head", "nms-free").code == 0

@@ -108,6 +108,51 @@ def test_a_stream_keeps_its_order_and_passes_a_bad_file(tmp_path):
         list(detector.stream(sources))
 
 
+class TwoMinds(Rectangles):
+    """Calls each rectangle a car, and with less confidence a van."""
+
+    def __init__(self):
+        super().__init__()
+        self.card = self.card.but(classes=("car", "van"))
+
+    def __call__(self, pixels, many):
+        logits, distances = super().__call__(pixels, many)
+        car, van = np.pad(logits, [(0, 0), (0, 0), (0, 1)], constant_values=-9), logits[0, ::-1] - 1
+        car[0, :, 1] = van[:, 0]
+        anchors = anchor_table(*pixels.shape[1:3], self.card.strides)
+        for index in np.flatnonzero(logits[0, :, 0] > 0):
+            here, there = anchors[index], anchors[-1 - index]
+            shift = np.tile(there[:2] - here[:2], 2) * [1, 1, -1, -1]
+            distances[0, -1 - index] = (distances[0, index] * here[2] + shift) / there[2]
+        return car, distances
+
+
+@pytest.mark.parametrize("tile", ["off", 256])
+def test_a_second_guess_at_an_object_shows_only_below_the_default_threshold(tile):
+    box = [200, 100, 240, 130]
+    pixels = picture(448, 256, [box])
+    assert Detector(TwoMinds(), tile=tile)(pixels).labels == ["car"]
+    both = Detector(TwoMinds(), tile=tile, conf=0.01)(pixels)
+    assert both.labels == ["car", "van"] and corners(both) == [box, box]
+    assert both.scores[1] < 0.25
+
+
+def test_tiles_run_in_batches_and_give_the_same_boxes():
+    sizes = []
+
+    class Batched(Rectangles):
+        batch_pixels = 4 * 128 * 128
+
+        def __call__(self, pixels, many):
+            sizes.append(len(pixels))
+            each = [Rectangles.__call__(self, tile[None], many) for tile in pixels]
+            return tuple(map(np.concatenate, zip(*each, strict=True)))
+
+    boxes = [[10, 10, 20, 20], [90, 60, 290, 250]]
+    assert corners(Detector(Batched(), tile=128)(picture(320, 320, boxes))) == boxes
+    assert sorted(sizes) == [1, 4, 4]
+
+
 def test_suppression_keeps_the_best_of_each_class():
     boxes = np.float32([[0, 0, 10, 10], [1, 0, 11, 10], [1, 0, 11, 10], [8, 0, 18, 10]])
     finds = Finds(boxes, np.float32([0.5, 0.75, 0.25, 0.125]), np.array([0, 0, 1, 0]))

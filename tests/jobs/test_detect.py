@@ -84,6 +84,16 @@ def out(tmp_path, monkeypatch):
     return tmp_path / "out"
 
 
+def test_the_gallery_of_a_long_run_stops_and_says_so(cli, out, monkeypatch):
+    monkeypatch.setattr("skyspeck.jobs.pictures.MOST_PICTURES", 2)
+    for name in "abcde":
+        save(f"in/{name}.jpg")
+    assert cli("detect", "in", "--out", out).code == 0
+    assert len(lines(out)) == len(files_in(out / "pictures")) == 5
+    assert files_in(out / "gallery") == ["0-small.jpg", "0.jpg", "1-small.jpg", "1.jpg"]
+    assert "leaves out the last 3 pictures" in (out / "report.html").read_text()
+
+
 def test_a_folder_gives_a_line_and_a_picture_for_each_image(cli, out):
     save("图片 é/a.PNG")
     save("图片 é/deeper/空.png", None)

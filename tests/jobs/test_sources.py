@@ -1,3 +1,5 @@
+import os
+import tracemalloc
 from pathlib import Path
 
 from hypothesis import given
@@ -25,3 +27,21 @@ def test_names_differ_stay_inside_and_are_stems_where_they_can_be(given_files):
         assert not name.is_absolute()
         assert ".." not in name.parts
         assert stems.count(path.stem.casefold()) > 1 or str(name) == path.stem
+
+
+def test_the_list_of_files_is_not_held_in_memory():
+    def held_by(count):
+        tracemalloc.start()
+        files = SourceFiles(Path(f"day{n // 100}/DJI_{n % 100}.JPG") for n in range(count))
+        assert sum(1 for _ in files) == count and files.name_of("day1/DJI_7.JPG") == "day1/DJI_7"
+        size = tracemalloc.get_traced_memory()[0]
+        tracemalloc.stop()
+        return size
+
+    assert held_by(3000) - held_by(300) < 2700 * 50
+
+
+def test_a_name_that_is_not_unicode_is_kept():
+    paths = [Path(folder, os.fsdecode(b"caf\xe9.jpg")) for folder in "ab"]
+    files = SourceFiles(paths)
+    assert list(files) == paths and files.name_of(str(paths[1])) == f"b/{paths[1].stem}"

@@ -201,3 +201,12 @@ def test_real_camera_files(shared):
     assert len(exif) == 5 and all(difference(each, exif[0]) < 4 for each in exif)
     mpo = shared / "data/formats/dji_jpeg/rgb/DJI_0025.JPG"
     assert read_image(mpo).shape[1::-1] == image_size(mpo)
+
+
+@pytest.mark.parametrize("source", [(765, 1361), (1023, 2047), (721, 1281), (735, 1335)])
+def test_halving_an_odd_side_moves_nothing(source):
+    ramps = np.dstack([*(np.indices(source) + 0.5), np.zeros(source)]).astype(np.float32)
+    small = resize(ramps, 320, 180)
+    expected = (np.indices((180, 320)) + 0.5) * np.divide(source, (180, 320))[:, None, None]
+    np.testing.assert_allclose(small[:-1, :-1, :2], np.dstack(expected)[:-1, :-1], atol=0.8)
+    assert small.shape == (180, 320, 3)

@@ -35,6 +35,9 @@ class OnnxRuntimeBackend:
         self.batch_pixels = GPU_BATCH_PIXELS if self._kind in ON_NVIDIA else CPU_BATCH_PIXELS
         self.card = self._card()
         self._sessions = ByShape(self._session)
+        if self._kind != "onnxruntime":
+            # A device that does not start is no fault of one picture's, so it is found out here.
+            self._session(None, False)
 
     def __str__(self) -> str:
         return f"ONNX Runtime ({PROVIDERS[self._kind]})"

@@ -103,7 +103,7 @@ class OpenVinoBackend:
         model = self._model.clone()
         if shape:
             model.reshape(list(shape))
-            model = shortcuts.cheaper(model)
+            model = shortcuts.cheaper(model, at_any_size=self._exact)
         compiled = self._core.compile_model(model, "CPU", settings)
         if not self._exact:
             cache.store(key, compiled.export_model().getvalue())

@@ -27,9 +27,10 @@ ROW_COUNTS = 32
 _AFTER_TOWERS = {"Convert", "Gather", "ReduceSum", "Multiply", "Softmax", "Reshape"}
 
 
-def cheaper(model: Model) -> Model:
+def cheaper(model: Model, at_any_size: bool = False) -> Model:
+    """`at_any_size` lets a check on a small input cover what only larger ones would run."""
     convolve_before_enlarging(model)
-    return boxes_where_scores_pass(model)
+    return boxes_where_scores_pass(model, 0 if at_any_size else LEAST_COST)
 
 
 def _kind(value: Value) -> str:
@@ -65,7 +66,7 @@ def convolve_before_enlarging(model: Model) -> None:
         joined = _only_reader(resize.output(0), "Concat")
         conv = joined and _only_reader(joined, "Convolution")
         biased = conv and _only_reader(conv, "Add", "ShapeOf")
-        if not (joined and conv and biased) or list(_input(conv, 1).shape)[2:] != [1, 1]:
+        if not (joined and conv and biased) or not _is_pointwise(conv):
             continue
         parts = joined.get_node().input_values()
         widths = _ints(*(part.shape[1] for part in parts))
@@ -79,6 +80,12 @@ def convolve_before_enlarging(model: Model) -> None:
         _redirect(conv.get_target_inputs(), rest)
         readers = biased.get_target_inputs()
         _redirect(readers, ops.add(biased, resize))
+
+
+def _is_pointwise(conv: Value) -> bool:
+    return [*list(_input(conv, 1).shape)[2:], *conv.get_node().get_attributes()["strides"]] == [
+        1
+    ] * 4
 
 
 def _redirect(readers: Iterable[Any], node: Any) -> None:
@@ -114,7 +121,7 @@ class _Tower(NamedTuple):
         return math.prod(self.grid) * sum(math.prod(each.filters.shape) for each in self.layers)
 
 
-def boxes_where_scores_pass(model: Model) -> Model:
+def boxes_where_scores_pass(model: Model, least_cost: float) -> Model:
     """The model with its box towers run only at cells that have a logit above a second input.
 
     Its outputs are then the logits, those cells' distances, and their places in the flattened
@@ -124,7 +131,7 @@ def boxes_where_scores_pass(model: Model) -> Model:
     towers = _box_towers(distances, _sources(logits))
     batch, anchors, _ = logits.shape
     cost = sum(tower.cost for tower in towers)
-    if cost < LEAST_COST or cost < LEAST_COST_OF_A_CELL * batch * anchors:
+    if cost < least_cost or cost < LEAST_COST_OF_A_CELL * batch * anchors:
         return model
     floor = ops.parameter([], Type.f32, "floor")
     passes = ops.convert(ops.greater_equal(ops.reduce_max(logits, _ints(2)), floor), Type.f32)

@@ -56,8 +56,8 @@ class SourceFiles:
         return self._count
 
     def __iter__(self) -> Iterator[Path]:
-        rows = self._store.execute("SELECT path FROM files ORDER BY rowid")
-        return (Path(os.fsdecode(path)) for (path,) in rows)
+        for (path,) in self._store.execute("SELECT path FROM files ORDER BY rowid"):
+            yield Path(os.fsdecode(path))
 
     def name_of(self, source: str) -> str:
         """A relative name that no other file has, even where case is ignored.

@@ -111,6 +111,8 @@ def resize(pixels: Pixels, width: int, height: int) -> Pixels:
     rows, columns = map(float, source.shape[:2])
     # OpenCV averages areas several times faster at exactly half size than at other ratios.
     while columns >= 2 * width and rows >= 2 * height:
+        if 0 < max(columns / 2 - width, rows / 2 - height) < 1:
+            break  # OpenCV would skip the last, slight step, and so shift the far edges.
         rows, columns = rows / 2, columns / 2
         if (odd := (source.shape[0] % 2, source.shape[1] % 2)) != (0, 0):
             source = cv2.copyMakeBorder(source, 0, odd[0], 0, odd[1], cv2.BORDER_REPLICATE)
