@@ -19,6 +19,7 @@ def _mot(folder: Path, names: Sequence[str]) -> Iterator[Write]:
     """MOTChallenge results, whose frames count from 1."""
 
     def write(found: Detections, name: str) -> None:
+        assert found.tracks is not None
         if not files:
             files.append(stack.enter_context(open_text(home / f"{name}.txt")))
         table = np.column_stack([found.tracks, to_xywh(found.boxes), found.scores]).tolist()

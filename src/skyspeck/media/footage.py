@@ -6,7 +6,6 @@ from concurrent.futures import Future, wait
 from contextlib import ExitStack
 from pathlib import Path
 
-import av
 from av.container import InputContainer
 
 from skyspeck.core.errors import SkyspeckError
@@ -53,8 +52,7 @@ def _connect(stream: Stream, stopped: Callable[[], bool]) -> InputContainer:
 
     def attempt() -> None:
         try:
-            with av.logging.Capture():
-                connected.set_result(stream.connect())
+            connected.set_result(stream.connect())
         except Exception as error:
             connected.set_exception(error)
 

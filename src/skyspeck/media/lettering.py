@@ -23,7 +23,7 @@ def _font(ascii_only: bool, scale: int) -> ImageFont.FreeTypeFont | ImageFont.Im
     return ImageFont.truetype(UNIFONT, LINE_HEIGHT * scale)
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=1024)
 def _letter(text: str, background: Colour, scale: int) -> Pixels:
     font = _font(text.isascii(), scale)
     baseline = 13 if text.isascii() else 14

@@ -138,13 +138,11 @@ class LiveSource:
         wait = FIRST_WAIT
         while not self._closed.is_set():
             before = self._newest
-            # If the program has switched FFmpeg's log on, this keeps the address out of it.
-            with av.logging.Capture() as messages:
-                try:
-                    with container or self._stream.connect() as connected:
-                        cause = self._pass_packets(connected, messages)
-                except (av.FFmpegError, SkyspeckError, TimeoutError) as error:
-                    cause = self._stream.cause(error)
+            try:
+                with container or self._stream.connect() as connected:
+                    cause = self._pass_packets(connected)
+            except (av.FFmpegError, SkyspeckError, TimeoutError) as error:
+                cause = self._stream.cause(error)
             container = None
             with self._changed:
                 self._changed.wait_for(lambda: self._idle or self._closed.is_set(), SHORTEST_GAP)
@@ -152,7 +150,7 @@ class LiveSource:
             wait = FIRST_WAIT if self._newest is not before else min(2 * wait, LONGEST_WAIT)
             self._closed.wait(wait)
 
-    def _pass_packets(self, container: InputContainer, messages: list) -> str:
+    def _pass_packets(self, container: InputContainer) -> str:
         """Returns why the connection is over."""
         stream = video_stream(container, self._stream.name)
         codec, formats = stream.codec_context, set(container.format.name.split(","))
@@ -161,7 +159,6 @@ class LiveSource:
         began = due = time.monotonic()
         last_stamp = None
         for packet in _demuxed(container, stream, self._stream.timeout):
-            messages.clear()
             if formats & SEGMENTED and packet.dts is not None:
                 stamp = float(packet.dts * packet.time_base)
                 step = min(max(stamp - (last_stamp or stamp), 0), SHORTEST_GAP) / CATCH_UP
@@ -189,7 +186,8 @@ class LiveSource:
             return None if self._closed.is_set() else self._packets.popleft()
 
     def _decode(self) -> None:
-        codec, last_stamp = None, None
+        codec = None
+        last_stamp: float | None = None
         while item := self._next_packet():
             if item.codec is not codec:
                 codec, last_stamp = item.codec, None

@@ -1,20 +1,17 @@
 """Connecting to a network stream or a webcam."""
 
-from __future__ import annotations
-
 import os
 import re
 import ssl
 import sys
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING
+
+import av
+from av.container import InputContainer
 
 from skyspeck.core.errors import SkyspeckError
 from skyspeck.media.address import looks_like_address, parse_address
-
-if TYPE_CHECKING:
-    from av.container import InputContainer
 
 SCHEMES = ("rtsp", "rtsps", "http", "https")
 MOST_SECONDS = 3600
@@ -54,8 +51,8 @@ class Stream:
     driver: str | None = None
 
     def connect(self) -> InputContainer:
-        import av
-
+        # FFmpeg's log quotes addresses and passwords, so it goes off even if the program set it on.
+        av.logging.set_level(None)
         try:
             return av.open(
                 self.target,
@@ -72,8 +69,6 @@ class Stream:
 
     def cause(self, error: Exception) -> str:
         """FFmpeg's fixed texts never quote the address."""
-        import av
-
         if isinstance(error, av.ExitError | TimeoutError):
             return "timed out"
         if isinstance(error, av.HTTPUnauthorizedError):

@@ -125,8 +125,9 @@ def _event(kind: Literal["confirmed", "ended"], state: _Open, step: Tracked) -> 
         box=tuple(found.boxes[row].tolist()),
         sightings=max(track.sightings - state.masked, 1),
     )
-    known = found.positions is not None and not np.isnan(found.positions[row, 0])
-    position = tuple(found.positions[row].round(8).tolist()) if known else None
+    position = None
+    if found.positions is not None and not np.isnan(found.positions[row, 0]):
+        position = tuple(found.positions[row].round(8).tolist())
     return Event(kind, track, step.frame.index, step.frame.time, position)
 
 

@@ -15,11 +15,10 @@ from skyspeck.media.address import parse_address
 
 TIMEOUT = 5.0
 RETRY_WAITS = (0.5, 2.0)
-MOST_WAITING = 1000
+MOST_WAITING = 10_000
 """Beyond this the oldest event gives way, since a fresh alarm matters more."""
-CLOSING_WAIT = 3.0
-"""At the end of a run, a server that takes no event for this many seconds is left."""
-LONGEST_CLOSING = 10.0
+CLOSING_WAIT, LONGEST_CLOSING = 3.0, 10.0
+"""Seconds that a run's end waits for the last events: at first, and if they are being taken."""
 _WORTH_RETRYING = {408, 429, *range(500, 600)}
 
 

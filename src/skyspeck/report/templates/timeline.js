@@ -6,7 +6,7 @@ const tracks = run.rows
   .sort((a, b) => a.first - b.first || a.id - b.id);
 const total = Math.max(run.seconds, ...run.gaps.slice(-1).map(([, end]) => end), 0.1);
 const canvas = byId("timeline");
-const view = { start: 0, span: total, tracks: [], bands: [], chosen: null, playhead: null, drawn: null };
+const view = { width: 0, start: 0, span: total, tracks: [], bands: [], chosen: null, playhead: null, drawn: null };
 
 const [AXIS, TITLE, TALLEST_LANE, ROOM, SHORTEST_SPAN] = [22, 18, 14, 220, 0.5];
 const TICKS = [0.1, 0.2, 0.5, 1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 21600, 43200, 86400];
@@ -20,8 +20,8 @@ function clock(seconds, decimals = 1) {
 
 const titleOf = (track) => `${run.names[track.kind]} #${track.id}`;
 const timesOf = (track) => `${clock(track.first)} to ${clock(track.last)}`;
-const xOf = (time) => ((time - view.start) / view.span) * canvas.clientWidth;
-const timeAt = (x) => view.start + (x / canvas.clientWidth) * view.span;
+const xOf = (time) => ((time - view.start) / view.span) * view.width;
+const timeAt = (x) => view.start + (x / view.width) * view.span;
 const ink = (name) => getComputedStyle(canvas).getPropertyValue(`--${name}`);
 
 /** Give each track the first lane of its class that is free, and each class its rows of pixels. */
@@ -80,7 +80,7 @@ function drawEvents(pen, track, [left, top, width, height]) {
 }
 
 function drawTimeline() {
-  const [width, height] = [canvas.clientWidth, canvas.clientHeight];
+  const [width, height] = [(view.width = canvas.clientWidth), canvas.clientHeight];
   const layer = new OffscreenCanvas(Math.max(width, 1) * devicePixelRatio, height * devicePixelRatio);
   const pen = layer.getContext("2d");
   pen.scale(devicePixelRatio, devicePixelRatio);
