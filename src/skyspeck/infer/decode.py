@@ -65,7 +65,7 @@ def decode(logits: Floats, distances: Floats, anchors: Floats, conf: float) -> F
 
 def suppress(finds: Finds, iou: float) -> Finds:
     """Greedy non-maximum suppression within each class."""
-    kept = [np.zeros(0, np.intp)]
+    kept: list[Ints] = [np.zeros(0, np.intp)]
     for label in np.unique(finds.classes):
         kept.append(_survivors(finds, np.flatnonzero(finds.classes == label), iou))
     return finds.take(np.concatenate(kept))

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Literal, TypeAlias, TypeVar, cast
 import numpy as np
 
 from skyspeck.core.arrays import PADDING, Boxes, Ints, Pixels
-from skyspeck.core.boxes import areas, clip, intersections, sides
+from skyspeck.core.boxes import clip, intersections, sides
 from skyspeck.core.bundled import EXPORTED, WEIGHTS, model_file
 from skyspeck.core.card import Head, View
 from skyspeck.core.detections import Detections
@@ -97,13 +97,14 @@ class Detector:
         wanted = clip(np.reshape(regions, (-1, 4)).astype(float), *fit.source)
         wanted = wanted[(sides(wanted) > 0).all(1)]
         windows = plan_windows(wanted / fit.factors, *fit.size)
-        too_large = (sides(windows) > fit.tile).any()
-        if too_large or areas(windows).sum() > WORTH_WINDOWS * math.prod(fit.size):
+        extents = windows[:, 2:] - windows[:, :2]
+        share = extents.prod(1).sum() / math.prod(fit.size)
+        if share > WORTH_WINDOWS or (extents > fit.tile).any():
             finds = self._find(pixels, fit, many=False)
         else:
             tiles = (Tile(window, fit.cut(pixels, window)) for window in windows)
             finds = self._joined(self._look(tiles, many=False), fit)
-        return self._result(finds.take(intersections(finds.boxes, wanted).any(1)), fit)
+        return self._result(finds.take(intersections(finds.boxes, wanted).sum(1) > 0), fit)
 
     def detect_large(
         self,

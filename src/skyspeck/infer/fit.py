@@ -6,7 +6,6 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from skyspeck.core.arrays import Floats, Ints, Pixels
-from skyspeck.core.boxes import sides
 from skyspeck.core.card import View
 from skyspeck.core.errors import SkyspeckError
 from skyspeck.infer.tiles import plan_tiles
@@ -61,4 +60,4 @@ class Fit(NamedTuple):
     def cut(self, pixels: Pixels, corners: Ints) -> Pixels:
         """One tile of the source `pixels`, without resizing the rest."""
         left, top, right, bottom = self.window(corners)
-        return resize(pixels[top:bottom, left:right], *sides(corners).tolist())
+        return resize(pixels[top:bottom, left:right], *(corners[2:] - corners[:2]).tolist())

@@ -242,5 +242,5 @@ def _neighbours(grid: tuple[int, int, int], side: int) -> Ints:
     """(cells, taps) indices of the cells under a filter. Padding lies just past the end."""
     cells = np.arange(math.prod(grid), dtype=np.int32).reshape(grid)
     padded = np.pad(cells, [(0, 0), *[(side // 2,) * 2] * 2], constant_values=cells.size)
-    windows = np.lib.stride_tricks.sliding_window_view(padded, (side, side), (1, 2))  # type: ignore[call-overload]
+    windows = np.lib.stride_tricks.sliding_window_view(padded, (side, side), (1, 2))
     return windows.reshape(cells.size, -1)

@@ -67,7 +67,7 @@ def join_tiles(tiles: Ints, per_tile: Sequence[Finds], width: int, height: int) 
     finds = Finds(*map(np.concatenate, zip(*per_tile, strict=True)))
     starts = np.cumsum([0, *(len(part.scores) for part in per_tile)])
     own_tiles = np.repeat(tiles, np.diff(starts), 0)
-    whole = ~_cut_sides(finds.boxes, own_tiles, width, height).any(1)
+    whole = _cut_sides(finds.boxes, own_tiles, width, height).sum(1) == 0
 
     groups: dict[int, list[int]] = {}
     occupied = np.diff(starts) > 0
