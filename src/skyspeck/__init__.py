@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from skyspeck.datasets import open_dataset as open_dataset
     from skyspeck.datasets.synth import synthesize as synthesize
     from skyspeck.export.importer import import_model as import_model
+    from skyspeck.export.int8 import export_int8 as export_int8
     from skyspeck.export.onnx import export_model as export_model
     from skyspeck.infer.detector import Detector as Detector
     from skyspeck.jobs.bench import bench_model as bench_model
@@ -46,6 +47,7 @@ _HOMES = {
     "run_demo": "jobs.demo",
     "score_dataset": "jobs.evaluate",
     "import_model": "export.importer",
+    "export_int8": "export.int8",
     "export_model": "export.onnx",
     "arch_costs": "models.costs",
     "prune_model": "prune.job",

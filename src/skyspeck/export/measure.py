@@ -5,7 +5,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -17,6 +17,8 @@ from skyspeck.evaluate import EVAL_CONF, Scores, detection_cap, score
 from skyspeck.infer.detector import Detector
 from skyspeck.media.samples import read_sample
 from skyspeck.report.evaluation_tables import aligned
+
+Item = TypeVar("Item")
 
 TIMED_IMAGES = 20
 MOST_SCORED_PIXELS = 6 * 10**8
@@ -106,7 +108,7 @@ def to_score(samples: Sequence[Sample], card: ModelCard, data: str | Path) -> li
     return chosen
 
 
-def spread(samples: Sequence[Sample], most: int) -> list[Sample]:
+def spread(samples: Sequence[Item], most: int) -> list[Item]:
     """Evenly spaced and in order, since a video decodes only forwards."""
     places = np.linspace(0, len(samples), min(most, len(samples)), endpoint=False, dtype=int)
     return [samples[place] for place in places]

@@ -47,17 +47,27 @@ def export_model(
     `size` is the long side that pictures will be resized to, or a (height, width) that fixes the
     input's shape. `half` halves the file by storing its filters in float16.
     """
+    return write_onnx(*prepare_export(weights, out, size, head, overwrite), half)
+
+
+def prepare_export(
+    weights: str | Path,
+    out: str | Path,
+    size: int | tuple[int, int] | None,
+    head: Head | None,
+    overwrite: bool,
+) -> tuple[Path, Network, ModelCard]:
     if Path(out).suffix.lower() != EXPORTED:
         raise SkyspeckError(f"{out}: the exported file's name must end in {EXPORTED}")
     network, card = load_weights(model_file(weights, WEIGHTS))
     card = card.but(head=head or card.head, view=_view_at(card, size))
-    return write_onnx(output_file(out, overwrite), network, card, half)
+    return output_file(out, overwrite), network, card
 
 
 def write_onnx(path: Path, network: Network, card: ModelCard, half: bool = False) -> float:
     model, limit = _trace(network, card), HALF_TOLERANCE if half else TOLERANCE
     if half:
-        _store_in_half(model.graph)
+        store_in_half(model.graph)
     onnx.helper.set_model_props(model, {CARD_KEY: card.model_dump_json()})
     with replacing(path) as scratch:
         scratch.write_bytes(model.SerializeToString())
@@ -105,7 +115,7 @@ def _trace(network: Network, card: ModelCard) -> onnx.ModelProto:
     return onnx.load_from_string(file.getvalue())
 
 
-def _store_in_half(graph: onnx.GraphProto) -> None:
+def store_in_half(graph: onnx.GraphProto) -> None:
     """Each filter is cast back to float32, which runtimes do once, as they load the file."""
     for stored in graph.initializer:
         if stored.data_type == onnx.TensorProto.FLOAT and len(stored.dims) == 4:
