@@ -16,7 +16,7 @@ from skyspeck.core.errors import SkyspeckError
 from skyspeck.core.threads import usable_cores
 from skyspeck.infer import cache, shortcuts
 from skyspeck.infer.backend import CPU_BATCH_PIXELS, ByShape, Shape
-from skyspeck.infer.runtimes import import_openvino
+from skyspeck.infer.runtimes import import_openvino, openvino_core
 
 ROUNDING = 0.125
 """More than 16-bit arithmetic can move a logit, or the floor that it is compared with."""
@@ -31,7 +31,7 @@ class OpenVinoBackend:
 
     def __init__(self, path: Path, exact: bool = False) -> None:
         openvino = import_openvino()
-        self._core, self._path, self._exact = openvino.Core(), path, exact
+        self._core, self._path, self._exact = openvino_core(), path, exact
         self._file = path.read_bytes()
         self._key = cache.key_of(
             self._file,

@@ -2,7 +2,9 @@
 
 import os
 import sys
+from functools import cache
 from types import ModuleType
+from typing import Any
 
 CONVERTER = "openvino.tools.ovc"
 
@@ -18,6 +20,14 @@ def import_openvino() -> ModuleType:
         if blocked:
             del sys.modules[CONVERTER]
     return openvino
+
+
+@cache
+def openvino_core() -> Any:
+    """One for the process. Each gives its thread a stack for signals, and if another thread then
+    collects it, the next Ctrl-C is a segmentation fault.
+    """
+    return import_openvino().Core()
 
 
 def import_onnxruntime() -> ModuleType:

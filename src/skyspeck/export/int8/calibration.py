@@ -13,7 +13,7 @@ from skyspeck.core.arrays import Floats, Pixels
 from skyspeck.core.progress import tracked
 from skyspeck.export.int8.qdq import Grid, store, with_steps_at
 from skyspeck.export.int8.sites import Site
-from skyspeck.infer.runtimes import import_openvino
+from skyspeck.infer.runtimes import openvino_core
 
 FLOAT = onnx.TensorProto.FLOAT
 UNCLIPPED_CROPS = 99
@@ -95,7 +95,7 @@ def score_error(exact: Floats, logits: Iterable[Floats]) -> float:
 
 def _runner(model: onnx.ModelProto, like: Pixels) -> Callable[..., tuple[Any, ...]]:
     """In float32, for one crop at a time."""
-    core = import_openvino().Core()
+    core = openvino_core()
     read = core.read_model(model.SerializeToString())
     read.reshape({"images": [1, *like.shape]})
     compiled = core.compile_model(read, "CPU", {"INFERENCE_PRECISION_HINT": "f32"})
