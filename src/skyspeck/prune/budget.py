@@ -81,7 +81,7 @@ class Budget:
 
     def _options(self, widths: Ints, others: Ints, worth: Sequence[Floats]) -> tuple[Ints, Floats]:
         """Each way to give one group its other width, and those channels' worth for their time."""
-        groups = np.flatnonzero(widths != others)
+        groups = np.flatnonzero(widths != others).tolist()
         options = widths + np.diag(others - widths)[groups]
         time = abs(self._time @ (self._left(options) - self._left(widths[None])))
         worths = [worth[g][slice(*sorted((widths[g], others[g])))].sum() for g in groups]

@@ -73,8 +73,8 @@ def observe(network: Network, wiring: Wiring, batches: Iterable[Batch]) -> list[
     hooks = [conv.register_forward_hook(record) for conv in readers]
     for batch in batches:
         losses = detection_loss(network.eval()(batch.images), batch, Gains())
-        outputs = [output for _, _, output in calls]
-        gradients = torch.autograd.grad(torch.stack(list(losses.values())).sum(), outputs)
+        maps = [output for _, _, output in calls]
+        gradients = torch.autograd.grad(torch.stack(list(losses.values())).sum(), maps)
         for (reader, x, _), gradient in zip(calls, gradients, strict=True):
             reader.observe(x, gradient)
         calls.clear()

@@ -19,6 +19,7 @@ from skyspeck.distill.methods import DEFAULT_METHOD, term_weights
 from skyspeck.export.measure import Comparison, Measured, measure, spread, to_score
 from skyspeck.export.onnx import write_onnx
 from skyspeck.feed.batches import Feed
+from skyspeck.jobs.folder import REPORT
 from skyspeck.models.batch import Batch
 from skyspeck.models.devices import choose_device, keep_freed_memory, on_device
 from skyspeck.models.network import Network
@@ -94,13 +95,13 @@ def prune_model(
 
     keep_freed_memory()
     origin = {"flops": flops, "from": card.arch, "gflops": round(budget.gflops[card.head], 3)}
-    if resume := bool(out and resume and Path(out, PRUNED).exists()):
-        run = Run(Path(out or ""))
+    if out and resume and Path(out, PRUNED).exists():
+        run = Run(Path(out))
         narrow, narrow_card = load_weights(run.folder / PRUNED)
         if narrow_card.training.get("pruned") != origin:
             raise SkyspeckError(f"{out}: cannot resume with another model or another --flops")
     else:
-        overwrite = check_new_folder(out, [source], False, overwrite)
+        overwrite = check_new_folder(out, [source], resume and not out, overwrite)
         log.info(f"Pruning {card.arch} to {100 * flops:g}% of its {origin['gflops']:.2f} GFLOPs")
         batches = _evidence(labelled, card, chosen, target)
         narrow = cut(on_device(network, target), flops, batches)
@@ -110,7 +111,8 @@ def prune_model(
             training=card.training | {"pruned": origin},
         )
         run = new_run(out, overwrite)
-        (run.folder / FIGURES).unlink(missing_ok=True)
+        for stale in (run.folder / FIGURES, run.folder / REPORT, run.log, run.recipe):
+            stale.unlink(missing_ok=True)
 
     steps = Comparison(original=_measure(network.cpu(), card, val))
     steps["pruned"] = _measure(narrow, narrow_card, val)
@@ -170,8 +172,8 @@ def _evidence(
         cache_gb=recipe.cache_gb,
         device=device,
     )
-    steps = range(min(EVIDENCE_BATCHES, feed.steps_per_epoch))
-    return (feed.prepare(step)() for step in tracked(steps, "Weighing channels", len(steps)))
+    steps = tracked(range(EVIDENCE_BATCHES), "Weighing channels", EVIDENCE_BATCHES)
+    return (feed.prepare(step)() for step in steps)
 
 
 def _measure(network: Network, card: ModelCard, val: Sequence[Sample]) -> Measured:

@@ -66,9 +66,9 @@ def export_int8(
             if (lost := steps["float"].scores.ap - steps["int8"].scores.ap) <= AP_TO_SPARE:
                 break
         run = OpenVinoBackend(trial, exact=True)
-        error = score_error(sensitivity.exact, [run(crop[None], False)[0] for crop in close])
+        off = score_error(sensitivity.exact, [run(crop[None], False)[0] for crop in close])
 
-    _refuse_collapse(path, steps, error)
+    _refuse_collapse(path, steps, off)
     if lost > AP_TO_SPARE:
         log.warning(f"warning: int8 loses {lost:.1f} AP")
     if tried:
