@@ -19,7 +19,7 @@ import torch
 from torch import Tensor
 
 from skyspeck.datasets import open_dataset
-from skyspeck.distill.distiller import Distiller
+from skyspeck.distill.distiller import Distiller, Teacher
 from skyspeck.distill.methods import TERMS, term_weights
 from skyspeck.distill.objective import Objective
 from skyspeck.feed.batches import Feed
@@ -68,7 +68,8 @@ def main() -> None:
     torch.manual_seed(0)
     device, (student, card) = choose_device(args.device), load_weights(args.student)
     student, recipe = on_device(student, device).train(), Recipe(**card.training["recipe"])
-    distiller = Distiller(args.teacher, student, card.classes, "+".join(args.terms), device)
+    teacher = Teacher.open(args.teacher)
+    distiller = Distiller(teacher, student, card.classes, "+".join(args.terms), device)
     samples, _ = open_dataset(args.data).train_val()
     sizes = {"side": card.window, "batch": recipe.batch, "cache_gb": recipe.cache_gb}
     feed = Feed(samples, card.view, recipe.augmentation, **sizes, seed=1, device=device)
@@ -98,7 +99,7 @@ def main() -> None:
         for name, rows in measured.items()
     }
     loss, pull = medians.pop("detection")
-    print(f"{card.arch} from {distiller.teacher_card.arch}, {recipe.batch} x {card.window} px")
+    print(f"{card.arch} from {teacher.card.arch}, {recipe.batch} x {card.window} px")
     print(f"{'term':20}{'value':>10}{'gradient':>10}{'weight':>10}{'in use':>10}")
     print(f"{'detection':20}{loss:10.3g}{pull:10.3g}")
     for name, (value, gradient) in medians.items():

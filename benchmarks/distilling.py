@@ -21,10 +21,9 @@ import torch
 
 from skyspeck.datasets import open_dataset
 from skyspeck.datasets.synth import synthesize
-from skyspeck.distill.distiller import Distiller
+from skyspeck.distill.distiller import Distiller, Teacher
 from skyspeck.feed.batches import Feed
 from skyspeck.models.devices import choose_device, keep_freed_memory, on_device
-from skyspeck.models.weights import save_weights
 from skyspeck.train.recipe import choose_recipe
 from skyspeck.train.start import fresh_start
 from skyspeck.train.step import Learner
@@ -50,14 +49,14 @@ def compare(args: argparse.Namespace, folder: Path) -> None:
         fresh_start(dataset, samples, arch, recipe, None, None, device)
         for arch in (args.student, args.teacher)
     )
-    save_weights(teacher_file := folder / "teacher.safetensors", teacher.network, teacher.card)
+    mentor = Teacher(Path(args.teacher), teacher.network, teacher.card)
     recipe, card = student.state.recipe, student.card
     sizes = {"side": card.window, "batch": recipe.batch, "cache_gb": recipe.cache_gb}
     feed = Feed(samples, card.view, recipe.augmentation, **sizes, seed=0, device=device)
 
     def learner(method: str | None) -> Learner:
         network = on_device(copy.deepcopy(student.network), device)
-        distiller = method and Distiller(teacher_file, network, card.classes, method, device)
+        distiller = method and Distiller(mentor, network, card.classes, method, device)
         return Learner(network, distiller, recipe)
 
     print(

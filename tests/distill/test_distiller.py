@@ -6,7 +6,7 @@ import torch
 
 from skyspeck.core.card import ModelCard, View
 from skyspeck.core.errors import SkyspeckError
-from skyspeck.distill.distiller import Distiller
+from skyspeck.distill.distiller import Distiller, Teacher
 from skyspeck.distill.methods import METHODS, term_weights
 from skyspeck.models.archs import graph_for
 from skyspeck.models.devices import on_device
@@ -31,7 +31,7 @@ def pair(tmp_path):
         card = ModelCard(graph=graph, view=View(size=64), **about)
         save_weights(file := tmp_path / "teacher.safetensors", network, card)
         network = on_device(Network(graph_for(student), len(ours)), CPU)
-        return network, Distiller(file, network, ours, method, CPU, **options)
+        return network, Distiller(Teacher.open(file), network, ours, method, CPU, **options)
 
     return build
 

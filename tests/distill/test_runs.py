@@ -9,8 +9,9 @@ import torch
 
 from skyspeck import Detector, SkyspeckError, export_model, train_model
 from skyspeck.models.weights import load_weights, read_tensors, save_weights
-from skyspeck.train import job, loop
+from skyspeck.train import job
 from skyspeck.train.folder import Run
+from skyspeck.train.keeper import Keeper
 
 SETTINGS = {"epochs": 2, "crop": 64, "batch": 8, "device": "cpu"}
 
@@ -21,14 +22,14 @@ def no_export(monkeypatch):
 
 
 def stop_after_the_first_save(monkeypatch):
-    save = loop.save_state
+    save = Keeper.save
 
-    def save_and_stop(*args):
-        save(*args)
-        monkeypatch.setattr(loop, "save_state", save)
+    def save_and_stop(keeper):
+        save(keeper)
+        monkeypatch.setattr(Keeper, "save", save)
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(loop, "save_state", save_and_stop)
+    monkeypatch.setattr(Keeper, "save", save_and_stop)
     return pytest.raises(KeyboardInterrupt)
 
 

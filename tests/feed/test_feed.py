@@ -59,19 +59,16 @@ def test_labels_follow_the_pixels(samples, crops, step):
 
 
 @pytest.mark.parametrize("crops", [True, False])
-def test_the_device_sampler_and_streaming_match_the_host(samples, crops):
+def test_the_device_sampler_matches_the_host(samples, crops):
     feed = feed_of(samples, crops=crops)
     expected = feed.prepare(1)()
-    assert torch.equal(
-        feed_of(samples, cache_gb=1e-4, crops=crops).prepare(1)().images, expected.images
-    )
     feed.resident = ResidentImages(feed.cache, CPU)
     torch.testing.assert_close(feed.prepare(1)().images, expected.images, atol=0.04, rtol=0)
 
 
 def test_a_batch_depends_only_on_its_step(samples):
-    batches = feed_of(samples).batches(0, lambda step: True)
-    first, second = next(batches), next(batches)
+    batches = feed_of(samples).steps(0, lambda step: True)
+    first, second = next(batches)(), next(batches)()
     assert torch.equal(second.images, feed_of(samples).prepare(1)().images)
     assert not torch.equal(first.images, second.images)
 

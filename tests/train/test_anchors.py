@@ -8,8 +8,6 @@ from skyspeck.core.sample import Sample
 from skyspeck.models.archs import graph_for
 from skyspeck.models.families import V5_ANCHORS
 from skyspeck.models.graph import HEAD, with_args
-from skyspeck.models.network import Network
-from skyspeck.models.weights import save_weights
 from skyspeck.train.anchors import with_anchors
 
 OWN = [[[side, side] for side in level] for level in ((9, 12, 15), (20, 30, 40), (50, 60, 70))]
@@ -42,6 +40,5 @@ def test_starting_weights_keep_their_anchors_while_those_suit(card):
     assert chosen(1000, init=card, arch="yolov5n6") == V5_ANCHORS[6]
 
 
-def test_a_student_always_takes_its_teachers(card, tmp_path):
-    save_weights(teacher := tmp_path / "t.safetensors", Network(card.graph, 1), card)
-    assert chosen(100, teacher=teacher) == OWN
+def test_a_student_always_takes_its_teachers(card):
+    assert chosen(100, teacher=card) == OWN

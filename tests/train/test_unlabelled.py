@@ -4,6 +4,7 @@ import torch
 
 from skyspeck import Detections, SkyspeckError, open_dataset, train_model
 from skyspeck.core.card import View
+from skyspeck.distill.distiller import Teacher
 from skyspeck.feed.augmentation import Augmentation
 from skyspeck.feed.batches import Feed
 from skyspeck.losses.detection import Gains, detection_loss
@@ -93,7 +94,7 @@ def test_crops_are_cut_around_what_the_teacher_finds(tiny_run, tmp_path, monkeyp
     feed = feed_of(unlabelled_samples([tmp_path], [], view, 1), 64, view)
     assert share_with_the_speck() < 0.15
     monkeypatch.setattr(unlabelled, "Detector", lambda _: finds_the_speck)
-    aim_crops(feed, view, tiny_run.best, None)
+    aim_crops(feed, view, Teacher.open(tiny_run.best), None)
     assert share_with_the_speck() > 0.5
 
 

@@ -1,5 +1,6 @@
 """`skyspeck train`."""
 
+import os
 import time
 from pathlib import Path
 from typing import Annotated
@@ -67,4 +68,6 @@ def command(
         overwrite=overwrite,
         began=began,
     )
-    print(f"Wrote {run.best}, {run.onnx} and {run.folder / 'report.html'}")
+    # Under torchrun, the first process writes the files.
+    if os.environ.get("RANK", "0") == "0":
+        print(f"Wrote {run.best}, {run.onnx} and {run.folder / 'report.html'}")

@@ -33,8 +33,10 @@ class Adversarial(Term):
 
     def forward(self, student: Outputs, teacher: Outputs, batch: Batch) -> Tensor:
         self.requires_grad_(False)
-        verdicts = self._verdicts(student.features)
-        self.requires_grad_(True)
+        try:
+            verdicts = self._verdicts(student.features)
+        finally:
+            self.requires_grad_(True)
         return torch.stack([F.softplus(-fake).mean() for fake in verdicts]).mean()
 
     def discriminator_loss(self, student: Outputs, teacher: Outputs) -> Tensor:

@@ -1,10 +1,12 @@
 """A frozen teacher, and the terms that pull a student towards it."""
 
 from pathlib import Path
+from typing import NamedTuple, Self
 
 import torch
 from torch import Tensor
 
+from skyspeck.core.card import ModelCard
 from skyspeck.core.errors import SkyspeckError
 from skyspeck.core.progress import log
 from skyspeck.distill.methods import TERMS, Method, term_weights
@@ -17,6 +19,16 @@ from skyspeck.models.outputs import Outputs
 from skyspeck.models.weights import load_weights
 
 
+class Teacher(NamedTuple):
+    file: Path
+    network: Network
+    card: ModelCard
+
+    @classmethod
+    def open(cls, file: Path) -> Self:
+        return cls(file, *load_weights(file))
+
+
 class Distiller:
     """`objective` holds all that trains. The teacher stays outside, so nothing saves or updates it.
 
@@ -25,7 +37,7 @@ class Distiller:
 
     def __init__(
         self,
-        teacher_file: Path,
+        source: Teacher,
         student: Network,
         classes: tuple[str, ...],
         method: Method,
@@ -33,9 +45,9 @@ class Distiller:
         one_to_one: bool = True,
     ) -> None:
         weights = term_weights(method, student.heads.kind)
-        teacher, self.teacher_card = load_weights(teacher_file)
+        teacher_file, teacher, card = source
         reads_heads = any(TERMS[name].build.reads == "heads" for name in weights)
-        if fault := pairing_fault(teacher, self.teacher_card, student, classes, reads_heads):
+        if fault := pairing_fault(teacher, card, student, classes, reads_heads):
             raise SkyspeckError(f"{teacher_file}: {fault}")
         if "literal_classes" in weights and len(classes) == 1:
             log.warning(

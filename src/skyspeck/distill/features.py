@@ -6,6 +6,7 @@ from torch.nn import functional as F
 
 from skyspeck.distill.divergences import softmax_kl
 from skyspeck.distill.term import Term, area_ratio, in_own_precision
+from skyspeck.models import processes
 from skyspeck.models.batch import Batch
 
 
@@ -61,7 +62,8 @@ class MaskedGeneration(Term):
 
     def at_level(self, level: int, student: Tensor, teacher: Tensor, batch: Batch) -> Tensor:
         images, _, rows, columns = student.shape
-        shown = torch.rand(images, 1, rows, columns, device=student.device) >= self.HIDDEN_SHARE
+        draws = torch.rand(images * processes.count(), 1, rows, columns, device=student.device)
+        shown = draws[processes.own_share(len(draws))] >= self.HIDDEN_SHARE
         rebuilt = in_own_precision(self.generators[level], student * shown)
         return self.ALPHA * squared_error(rebuilt, teacher).sum() / images / area_ratio(batch)
 

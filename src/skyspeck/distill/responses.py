@@ -9,6 +9,7 @@ from skyspeck.distill.term import Term
 from skyspeck.losses.geometry import complete_iou
 from skyspeck.models.batch import Batch
 from skyspeck.models.outputs import HeadOutputs, Outputs
+from skyspeck.models.processes import divisor
 
 TEMPERATURE = 3.0
 
@@ -86,4 +87,4 @@ def confidence(head: HeadOutputs) -> Tensor:
 
 
 def weighted_mean(values: Tensor, weights: Tensor) -> Tensor:
-    return (values * weights).sum() / weights.sum().clamp(min=1)
+    return (values * weights).sum() / divisor(weights.sum())

@@ -2,18 +2,19 @@
 
 import hashlib
 import math
+import os
 import shutil
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
-from filelock import FileLock
+from filelock import FileLock, Timeout
 
-from skyspeck.core.arrays import Pixels
+from skyspeck.core.arrays import Ints, Pixels
 from skyspeck.core.card import View
 from skyspeck.core.errors import SkyspeckError
-from skyspeck.core.files import cache_folder, replacing
+from skyspeck.core.files import cache_folder
 from skyspeck.core.progress import log, tracked
 from skyspeck.core.sample import Sample
 from skyspeck.core.threads import threaded_map
@@ -21,44 +22,50 @@ from skyspeck.media.images import resize
 from skyspeck.media.samples import read_sample
 
 GIGABYTE = 10**9
+WHOLE, FILLING, LOCK = ".pixels", ".filling", ".lock"
+
+
+def stored_sizes(samples: Sequence[Sample], view: View) -> Ints:
+    """(images, 2) widths and heights as the view sizes them, though never enlarged."""
+    sizes = np.array([(sample.width, sample.height) for sample in samples]).reshape(-1, 2)
+    scales = np.minimum([view.scale_for(*size) for size in sizes.tolist()], 1)
+    return np.maximum(np.rint(sizes * scales[:, None]), 1).astype(np.int64)
+
+
+def stored_gb(samples: Sequence[Sample], view: View) -> float:
+    return 3 * int(stored_sizes(samples, view).prod(1).sum()) / GIGABYTE
+
+
+def disk_room_gb(limit_gb: float) -> float:
+    """All the caches together stay under `limit_gb`, and under half of the disk that is free."""
+    folder = cache_folder("images")
+    with FileLock(folder / "lock"):
+        room = shutil.disk_usage(folder).free + sum(f.stat().st_size for f in _files(folder))
+    return min(limit_gb, room / 2 / GIGABYTE)
 
 
 class ImageCache:
-    """Images as the view sizes them, though never enlarged.
-
-    The file holds the pixels of as many as fit `limit_gb`, then a byte for each that says if it
-    could be read. The others are decoded whenever they are asked for.
+    """The file holds the pixels of the first images, then a byte for each that says if it could
+    be read. It takes at most `most` images, and no more than there is room for. The others are
+    decoded whenever they are asked for.
     """
 
-    def __init__(self, samples: Sequence[Sample], view: View, limit_gb: float) -> None:
-        self._samples = samples
-        sizes = np.array([(sample.width, sample.height) for sample in samples])
-        scales = np.minimum([view.scale_for(*size) for size in sizes.tolist()], 1)
-        self.sizes = np.maximum(np.rint(sizes * scales[:, None]), 1).astype(np.int64)
-        """(images, 2) stored widths and heights."""
+    def __init__(
+        self, samples: Sequence[Sample], view: View, limit_gb: float, most: int | None = None
+    ) -> None:
+        self._samples, self.sizes = samples, stored_sizes(samples, view)
         self.starts = np.concatenate([[0], np.cumsum(self.sizes.prod(1) * 3)])
-        folder = cache_folder("images")
-        with FileLock(folder / "lock"):
-            files = sorted(folder.glob("*.pixels"), key=lambda file: file.stat().st_mtime)
-            room = shutil.disk_usage(folder).free + sum(file.stat().st_size for file in files)
-            limit = min(limit_gb * GIGABYTE, room / 2)
-            self.held = int(np.searchsorted(self.starts, limit, "right")) - 1
-            path = folder / f"{self._fingerprint()}.pixels"
-            if not path.exists():
-                _evict(files, limit - self.starts[self.held])
-                self._fill(path)
-            path.touch()
-            stored = np.memmap(path, np.uint8, "r") if self.held else np.zeros(0, np.uint8)
+        limit, most = disk_room_gb(limit_gb) * GIGABYTE, len(samples) if most is None else most
+        self.held = min(int(np.searchsorted(self.starts, limit, "right")) - 1, most)
+        stored = self._open(limit) if self.held else np.zeros(0, np.uint8)
         self.bytes, flags = np.split(np.asarray(stored), [self.starts[self.held]])
-        self.readable = np.concatenate(
-            [flags.astype(bool), np.ones(len(samples) - self.held, bool)]
-        )
+        self.readable = np.pad(flags.astype(bool), (0, len(samples) - self.held), constant_values=1)
         for index in np.flatnonzero(~self.readable).tolist():
             self[index]  # Fails again, and names the file and the cause.
-        if not self.complete:
+        if self.held < most:
             log.warning(
-                f"The image cache holds {self.held} of {len(samples)} images. The others are "
-                "decoded at each use, which is slow: raise the recipe's cache_gb, or free disk."
+                f"warning: the disk has room to cache only {self.held} of {most} images. "
+                "The others are decoded at each use, which is slow."
             )
 
     @property
@@ -91,10 +98,36 @@ class ImageCache:
             digest.update(ascii(identity).encode())
         return digest.hexdigest()[:32]
 
+    def _open(self, limit: float) -> np.memmap:
+        """A run on the same images waits for this one's file. A run on others does not."""
+        folder, size = cache_folder("images"), int(self.starts[self.held]) + self.held
+        path = folder / f"{self._fingerprint()}{WHOLE}"
+        scratch, listing = path.with_suffix(FILLING), FileLock(folder / "lock")
+        with FileLock(path.with_suffix(LOCK)):
+            with listing:
+                if path.exists() and path.stat().st_size == size:
+                    path.touch()
+                    return np.memmap(path, np.uint8, "r")
+                scratch.write_bytes(b"")
+                _evict(folder, limit - size)
+                # Its full length tells other runs of the room that it will take.
+                os.truncate(scratch, size)
+            try:
+                self._fill(scratch)
+            except OSError as error:
+                with listing:
+                    scratch.unlink()
+                raise SkyspeckError(
+                    f"{folder}: cannot hold the image cache ({error.strerror}); "
+                    "lower the recipe's cache_gb, or set SKYSPECK_CACHE to another folder"
+                ) from error
+            with listing:
+                return np.memmap(scratch.replace(path), np.uint8, "r")
+
     def _fill(self, path: Path) -> None:
         readable = bytearray()
         decoded = tracked(threaded_map(self._decode, range(self.held)), "Decoding", self.held)
-        with replacing(path) as scratch, scratch.open("wb") as file:
+        with path.open("r+b") as file:
             for index, pixels in enumerate(decoded):
                 readable.append(not isinstance(pixels, SkyspeckError))
                 if not isinstance(pixels, SkyspeckError):
@@ -103,29 +136,35 @@ class ImageCache:
             file.write(readable)
 
 
-def _evict(oldest_first: list[Path], allowed_bytes: float) -> None:
-    """Delete half-written files, and the caches unused for longest until the rest fit."""
-    used = sum(file.stat().st_size for file in oldest_first)
-    for file in oldest_first:
-        if used > allowed_bytes or file.name.startswith("."):
-            used -= file.stat().st_size
+def _files(folder: Path) -> list[Path]:
+    return [file for file in folder.iterdir() if file.suffix in (WHOLE, FILLING)]
+
+
+def _evict(folder: Path, allowed_bytes: float) -> None:
+    """Delete abandoned files, and the caches unused for longest until the rest fit."""
+    files = sorted(_files(folder), key=lambda file: (file.suffix == WHOLE, file.stat().st_mtime))
+    used = sum(file.stat().st_size for file in files)
+    for file in files:
+        if used > allowed_bytes or file.suffix == FILLING:
             # Windows refuses while another run maps the file; elsewhere that run keeps its pages.
-            with suppress(PermissionError):
+            with suppress(Timeout, PermissionError), FileLock(file.with_suffix(LOCK), timeout=0):
+                size = file.stat().st_size
                 file.unlink()
+                used -= size
 
 
 def thinned(
     samples: Sequence[Sample], view: View, limit_gb: float, most_frames: float = math.inf
 ) -> list[Sample]:
-    """Keep every nth video frame, so that the frames fit the cache, and put them first.
+    """Keep every nth video frame, so that the frames fit `limit_gb`, and put them first.
 
     A frame outside the cache would be decoded from its video's start at every use.
     """
     frames = [sample for sample in samples if sample.frame is not None]
-    pixels = sum(
-        f.width * f.height * min(view.scale_for(f.width, f.height), 1) ** 2 for f in frames
-    )
-    every = math.ceil(max(len(frames) / most_frames, 3 * pixels / max(limit_gb * GIGABYTE, 1), 1))
+    excess = stored_gb(frames, view) / max(limit_gb, 1 / GIGABYTE)
+    every = math.ceil(max(len(frames) / most_frames, excess, 1))
+    while every < len(frames) and stored_gb(frames[::every], view) > limit_gb:
+        every += 1
     if every > 1:
         log.warning(f"warning: using 1 in {every} of {len(frames)} video frames, to fit the cache")
     return frames[::every] + [sample for sample in samples if sample.frame is None]

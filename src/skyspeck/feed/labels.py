@@ -51,15 +51,17 @@ def place_labels(samples: Sequence[Sample], layout: Layout, flipped: Mask, lost:
     for owner, left, top, right, bottom in regions.astype(int).tolist():
         ignored[owner, top:bottom, left:right] = True
 
-    count = int(kept.sum())
-    spare = _bucket(count) - count
-    return Labels(
-        np.concatenate([visible[kept], np.tile([0, 0, 1, 1], (spare, 1))], dtype=np.float32),
-        np.pad(classes[kept[is_object]], (0, spare)),
-        np.pad(owners[kept], (0, spare)),
-        np.arange(count + spare) < count,
-        ignored,
-    )
+    boxes, count = visible[kept].astype(np.float32), int(kept.sum())
+    labels = Labels(boxes, classes[kept[is_object]], owners[kept], np.ones(count, bool), ignored)
+    return padded(labels, _bucket(count))
+
+
+def padded(labels: Labels, rows: int) -> Labels:
+    if not (spare := rows - len(labels.boxes)):
+        return labels
+    boxes = np.concatenate([labels.boxes, np.tile([0, 0, 1, 1], (spare, 1))], dtype=np.float32)
+    classes, owners, real = (np.pad(column, (0, spare)) for column in labels[1:4])
+    return Labels._make([boxes, classes, owners, real, labels.ignored])
 
 
 def _bucket(count: int) -> int:

@@ -1,7 +1,9 @@
 """Decides which part of which image goes where in each training input. No pixel is touched."""
 
+import copy
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
@@ -40,7 +42,11 @@ class Layout:
     def shown(self) -> Mask:
         """(batch, 4): the quadrants that have any area."""
         corners = self.quadrants
-        return (corners[..., 2:] > corners[..., :2]).all(2)
+        return np.all(corners[..., 2:] > corners[..., :2], axis=2)
+
+    def part(self, inputs: slice) -> Self:
+        arrays = {k: v[inputs] for k, v in vars(self).items() if isinstance(v, np.ndarray)}
+        return replace(self, **arrays)  # type: ignore[arg-type]
 
 
 def quadrants_at(junctions: Ints, side: int) -> Ints:
@@ -56,7 +62,7 @@ class Planner:
         self, samples: Sequence[Sample], usable: Mask, view: View, side: int, settings: Augmentation
     ) -> None:
         self.side, self.settings = side, settings
-        self.usable = np.flatnonzero(usable)
+        self.usable: Ints = np.flatnonzero(usable)
         self.sizes = np.array([(sample.width, sample.height) for sample in samples])
         self.view_scales = np.array([view.scale_for(*size) for size in self.sizes.tolist()])
         kept = [samples[index] for index in self.usable.tolist()]
@@ -64,6 +70,13 @@ class Planner:
         self.box_images = np.repeat(self.usable, [len(sample.boxes) for sample in kept])
         classes = np.concatenate([sample.classes for sample in kept])
         self.box_odds = np.cumsum(np.bincount(classes)[classes] ** -float(settings.balance))
+
+    def within(self, images: Ints) -> Self:
+        """A planner that uses only these images. Their objects keep their odds."""
+        part, own = copy.copy(self), np.isin(self.box_images, images)
+        part.usable, part.boxes, part.box_images = images, self.boxes[own], self.box_images[own]
+        part.box_odds = np.cumsum(np.diff(self.box_odds, prepend=0)[own])
+        return part
 
     def plan(self, leading: Ints, random: np.random.Generator, mosaic: bool) -> Layout:
         """`leading` names an image for each input, so that an epoch visits them all."""

@@ -1,5 +1,8 @@
 """Draws a layout's pixels, from images on the host or from a copy of the cache on a GPU."""
 
+import itertools
+from collections.abc import Callable, Mapping
+
 import cv2
 import numpy as np
 import torch
@@ -17,7 +20,11 @@ def source_maps(layout: Layout, source_sizes: Ints, cache: ImageCache) -> tuple[
 
 
 def draw_on_host(
-    layout: Layout, steps: Floats, origins: Floats, flipped: Mask, cache: ImageCache
+    layout: Layout,
+    steps: Floats,
+    origins: Floats,
+    flipped: Mask,
+    image: Callable[[int], Pixels | None],
 ) -> tuple[Pixels, Mask]:
     """(batch, side, side, 3) pixels, and a (batch, 4) mask of the images that were unreadable."""
     side, corners = layout.side, layout.quadrants
@@ -31,7 +38,7 @@ def draw_on_host(
     maps[flipped, :, 0, 0] *= -1
     corners[flipped, :, 0], corners[flipped, :, 2] = side - right, side - left
     for owner, quadrant in np.argwhere(layout.shown).tolist():
-        pixels = cache[layout.images[owner, quadrant]]
+        pixels = image(int(layout.images[owner, quadrant]))
         if pixels is None:
             lost[owner, quadrant] = True
             continue
@@ -57,34 +64,50 @@ class ResidentImages:
         for start in range(0, len(flat), self.UPLOAD_BYTES):
             part = slice(start, start + self.UPLOAD_BYTES)
             flat[part] = torch.tensor(cache.bytes[part])
-        self.pixels = flat.view(-1, 3)
-        self.starts = torch.tensor(cache.starts // 3, device=device)
-        self.sizes = torch.tensor(cache.sizes, device=device)
+        self.pixels, self._cache = flat.view(-1, 3), cache
 
-    def draw(self, layout: Layout, steps: Floats, origins: Floats, flipped: Mask) -> Tensor:
+    def plan(
+        self, layout: Layout, steps: Floats, origins: Floats, flipped: Mask
+    ) -> dict[str, np.ndarray]:
+        """The tables that `draw` reads, by axis, tap, half of the other axis, input and position.
+
+        Within a quadrant, a pixel's source is the sum of a term for its column and one for its
+        row, and its weight is a product of two. So the tables grow with the side, not the area.
+        """
+        along = np.arange(layout.side)
+        inputs = np.arange(len(steps))[:, None]
+        columns = np.where(flipped[:, None], along[::-1], along)
+        positions = np.stack([columns, np.broadcast_to(along, columns.shape)])
+        beyond = positions >= layout.junctions.T[..., None]
+        halves = np.arange(2)[:, None, None]
+        places, weights = [], []
+        for axis, quadrants in enumerate([2 * halves + beyond[0], halves + 2 * beyond[1]]):
+            images = layout.images[inputs, quadrants]
+            source = origins[inputs, quadrants, axis]
+            source = source + positions[axis] * steps[inputs, quadrants, axis]
+            taps = np.floor(source).astype(np.int64) + halves[..., None]
+            inside = (taps >= 0) & (taps < self._cache.sizes[images, axis])
+            weights.append((1 - np.abs(source - taps)) * inside)
+            taps *= inside
+            rows, starts = self._cache.sizes[images, 0], self._cache.starts[images] // 3
+            places.append(taps * rows if axis else taps + starts)
+        return {
+            "places": np.stack(places),
+            "weights": np.array(weights, np.float32),
+            "beyond": beyond,
+        }
+
+    def draw(self, tables: Mapping[str, Tensor]) -> Tensor:
         """(batch, side, side, 3) floats in 0..255, as `draw_on_host` gives them."""
-        device = self.pixels.device
-        arrays = layout.junctions, layout.images, np.float32(steps), np.float32(origins), flipped
-        junctions, images, step, origin, mirrored = (
-            torch.as_tensor(array).to(device, non_blocking=True) for array in arrays
-        )
-        along = torch.arange(layout.side, device=device)
-        grid = torch.stack(torch.meshgrid(along, along, indexing="xy"), 2)
-        grid = torch.where(mirrored[:, None, None, None], grid.flip(1), grid)
-        beyond = grid >= junctions[:, None, None]
-        place = (
-            torch.arange(len(images), device=device)[:, None, None],
-            beyond[..., 0] + 2 * beyond[..., 1],
-        )
-        source = origin[place] + grid * step[place]
-        starts, sizes = self.starts[images][place], self.sizes[images][place]
-        corner, fraction = source.floor().long(), source - source.floor()
+        right, below = tables["beyond"][0, :, None], tables["beyond"][1, :, :, None]
 
-        def tap(right: int, down: int) -> Tensor:
-            x, y = corner[..., 0] + right, corner[..., 1] + down
-            inside = (x >= 0) & (y >= 0) & (x < sizes[..., 0]) & (y < sizes[..., 1])
-            values = self.pixels[starts + (y * sizes[..., 0] + x) * inside]
-            return torch.where(inside[..., None], values, PADDING).float()
+        def spread(table: Tensor) -> tuple[Tensor, Tensor]:
+            across, down = table[0, ..., None, :], table[1, ..., None]
+            return across[:, 1].where(below, across[:, 0]), down[:, 1].where(right, down[:, 0])
 
-        upper, lower = (tap(0, down).lerp(tap(1, down), fraction[..., :1]) for down in (0, 1))
-        return upper.lerp(lower, fraction[..., 1:])
+        (columns, rows), (across, down) = spread(tables["places"]), spread(tables["weights"])
+        margin = PADDING * (1 - across.sum(0) * down.sum(0))
+        pixels = margin[..., None].repeat(1, 1, 1, 3)
+        for x, y in itertools.product(range(2), repeat=2):
+            pixels.addcmul_(self.pixels[columns[x] + rows[y]], (across[x] * down[y])[..., None])
+        return pixels

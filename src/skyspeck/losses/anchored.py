@@ -12,6 +12,7 @@ from skyspeck.losses.assign import MIN_QUALITY
 from skyspeck.losses.geometry import complete_iou
 from skyspeck.models.batch import Batch
 from skyspeck.models.outputs import Outputs, boxes_from, distances
+from skyspeck.models.processes import divisor
 
 LEVEL_WEIGHTS = {3: (4.0, 1.0, 0.4), 4: (4.0, 1.0, 0.25, 0.06)}
 """Of objectness, by the number of levels."""
@@ -41,7 +42,7 @@ def anchored_losses(outputs: Outputs, batch: Batch, labelled: Tensor) -> dict[st
         reach = distances(_rows(head.sides, index)) * stride
         predicted = boxes_from((cells[:, :, None] + 0.5) * stride, reach)
         overlap = complete_iou(predicted, batch.boxes[:, None, None])
-        count = used.sum().clamp(min=1)
+        count = divisor(used.sum().float())
         box = box + ((1 - overlap) * used).sum() / count
         errors = F.binary_cross_entropy_with_logits(
             _rows(head.logits, index).float(),

@@ -10,6 +10,7 @@ from skyspeck.losses.assign import Positives, assign, candidates_for
 from skyspeck.losses.geometry import complete_iou
 from skyspeck.models.batch import IGNORE_CELL, Batch
 from skyspeck.models.outputs import HeadOutputs, Outputs, boxes_from, distances
+from skyspeck.models.processes import divisor
 
 POSITIVES_PER_BOX: dict[Head, int] = {"nms": 10, "nms-free": 1}
 
@@ -38,7 +39,7 @@ def detection_loss(outputs: Outputs, batch: Batch, gains: Gains) -> dict[str, Te
         positives = assign(head, batch, near, POSITIVES_PER_BOX[name])
         terms = _box_losses(head, batch, positives)
         terms["cls"] = _class_loss(head, batch, positives, labelled)
-        mass = positives.weights.sum().clamp(min=1)
+        mass = divisor(positives.weights.sum())
         for term, loss in terms.items():
             totals[term] = totals.get(term, 0) + getattr(gains, term) * loss / mass
     return totals

@@ -1,7 +1,6 @@
 """Chooses the anchor boxes of a run's YOLOv5 head."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
 import numpy as np
 
@@ -10,7 +9,6 @@ from skyspeck.core.progress import log
 from skyspeck.core.sample import Sample
 from skyspeck.losses.anchor_fit import anchor_recall, fit_anchors
 from skyspeck.models.graph import HEAD, Graph, with_args
-from skyspeck.models.weights import load_weights
 from skyspeck.train.sizing import object_sides
 
 
@@ -19,7 +17,7 @@ def with_anchors(
     samples: Sequence[Sample],
     view: View,
     init: ModelCard | None,
-    teacher: Path | None,
+    teacher: ModelCard | None,
 ) -> dict[str, Node]:
     """A student takes its teacher's. Otherwise those of `init`, or the stock ones, stay if they
     suit the data. A graph with another kind of head is unchanged.
@@ -27,7 +25,7 @@ def with_anchors(
     head = graph[HEAD]
     if head.block != "anchored":
         return dict(graph)
-    if teacher and (taught := _anchors_like(head, load_weights(teacher)[1])):
+    if taught := _anchors_like(head, teacher):
         log.info("Using the teacher's anchor boxes")
         return {**graph, HEAD: with_args(head, anchors=taught)}
     anchors = _anchors_like(head, init) or head.args["anchors"]

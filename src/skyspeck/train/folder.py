@@ -63,14 +63,23 @@ def check_new_folder(
             )
         log.info(f"{out}: holds no checkpoint to resume, so the run starts afresh")
         # A run that was killed before its first checkpoint has left nothing of value.
-        overwrite = old.recipe.exists()
+        overwrite = old.recipe.exists() or any(old.folder.glob(f".[0-9]*.{old.recipe.name}"))
     if old.folder.exists():
         output_folder(out, "train", overwrite)
     return overwrite
 
 
+def reopened_run(out: str | Path) -> Run:
+    """Clear away any file that a killed process had half written."""
+    run = Run(Path(out))
+    for file in (run.state, run.best, run.last, run.onnx, run.recipe):
+        for scratch in run.folder.glob(f".[0-9]*.{file.name}"):
+            scratch.unlink()
+    return run
+
+
 def new_run(out: str | Path | None, overwrite: bool) -> Run:
-    run = Run(output_folder(out, "train", overwrite))
+    run = reopened_run(output_folder(out, "train", overwrite))
     # Weights of an earlier run must not pass for this one's, should this one stop early.
     for file in (run.state, run.best, run.last, run.onnx):
         file.unlink(missing_ok=True)

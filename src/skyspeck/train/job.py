@@ -1,8 +1,11 @@
 """Training from end to end: from a data set's folder to weights, an export and a report."""
 
+import errno
+import gc
+import re
 import time
-from collections.abc import Sequence
-from functools import partial
+from collections.abc import Callable, Sequence
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +14,7 @@ import torch
 from skyspeck.core.arrays import Boxes, Ints, Pixels
 from skyspeck.core.bundled import WEIGHTS, model_file
 from skyspeck.core.errors import SkyspeckError
+from skyspeck.core.files import replacing
 from skyspeck.core.progress import log
 from skyspeck.core.sample import Sample
 from skyspeck.datasets import open_dataset
@@ -18,16 +22,20 @@ from skyspeck.distill.distiller import Distiller
 from skyspeck.export.onnx import write_onnx
 from skyspeck.feed.batches import Feed
 from skyspeck.feed.cache import thinned
+from skyspeck.models import processes
 from skyspeck.models.devices import choose_device, keep_freed_memory, on_device
 from skyspeck.models.weights import load_weights
 from skyspeck.report.training import write_training_page
-from skyspeck.train.folder import Run, check_new_folder, new_run
+from skyspeck.train.compiling import compile_networks, repays
+from skyspeck.train.folder import Run, check_new_folder, new_run, reopened_run
+from skyspeck.train.keeper import Keeper
 from skyspeck.train.loop import Loop
 from skyspeck.train.recipe import Recipe, choose_recipe
+from skyspeck.train.replay import stepper_for
 from skyspeck.train.schedule import Schedule
 from skyspeck.train.start import Start, fresh_start, resumed_start
 from skyspeck.train.step import Learner
-from skyspeck.train.unlabelled import aim_crops, unlabelled_inputs, unlabelled_samples
+from skyspeck.train.unlabelled import aim_crops, footage_of, unlabelled_inputs
 from skyspeck.train.validation import affordable_checks
 
 EXAMPLES = 12
@@ -61,76 +69,114 @@ def train_model(
     began = began or time.monotonic()
     given = {"epochs": epochs, "minutes": minutes, "size": size, "crop": crop, "batch": batch}
     settings = {**given, "seed": seed, "distill": distill}
-    chosen, target = choose_recipe(recipe or "default", **settings), choose_device(device)
+    chosen = choose_recipe(recipe or "default", **settings)
     teacher_file = model_file(teacher, WEIGHTS).resolve() if teacher else None
-    dataset = open_dataset(data)
-    samples, val = dataset.train_val()
-    for split, members in (("train", samples), ("val", val)):
-        if not any(len(sample.boxes) for sample in members):
-            raise SkyspeckError(f"{data}: its {split} split has no labelled objects")
-    if out and resume and Run(Path(out)).state.exists():
-        asked = chosen if recipe else None
-        start = resumed_start(
-            Run(Path(out)), dataset, samples, arch, asked, init, teacher_file, settings
-        )
-    else:
-        start = fresh_start(dataset, samples, arch, chosen, init, teacher_file, target)
-        parents = [teacher_file, model_file(init, WEIGHTS).resolve() if init else None]
-        overwrite = check_new_folder(out, parents, resume, overwrite)
+    with processes.joined(choose_device(device)) as target:
+        dataset = open_dataset(data)
+        samples, val = dataset.train_val()
+        for split, members in (("train", samples), ("val", val)):
+            if not any(len(sample.boxes) for sample in members):
+                raise SkyspeckError(f"{data}: its {split} split has no labelled objects")
 
-    footage = _footage(start, unlabelled, val)
+        def afresh(recipe: Recipe) -> Start:
+            return fresh_start(dataset, samples, arch, recipe, init, teacher_file, target)
+
+        if _has_checkpoint(out, resume) and out:
+            asked = chosen if recipe else None
+            start = resumed_start(
+                Run(Path(out)), dataset, samples, arch, asked, init, teacher_file, settings
+            )
+            open_run = partial(reopened_run, out)
+        else:
+            parents = [teacher_file, model_file(init, WEIGHTS).resolve() if init else None]
+            if processes.leads():
+                overwrite = check_new_folder(out, parents, resume, overwrite)
+            start, open_run = afresh(chosen), partial(new_run, out, overwrite)
+        folder = cache(open_run if processes.leads() else partial(Run, Path(out or "")))
+
+        while True:
+            try:
+                return _train(start, samples, val, unlabelled, target, began, folder)
+            except RuntimeError as error:
+                smaller = _smaller_batch(error, start, bool(chosen.batch), target)
+            gc.collect()
+            start = afresh(chosen.but(batch=smaller))
+
+
+def _has_checkpoint(out: str | Path | None, resume: bool) -> bool:
+    if processes.count() > 1 and out is None:
+        raise SkyspeckError("a run of several processes needs --out")
+    found = bool(out and resume and Run(Path(out)).state.exists())
+    if all(processes.largest(found, not found)):
+        raise SkyspeckError(f"{out}: not every machine has the run; use a folder that they share")
+    return found
+
+
+def _smaller_batch(error: RuntimeError, start: Start, given: bool, device: torch.device) -> int:
+    """Half the batch, if memory ran out in the first step and the user chose no batch."""
+    if not re.search("out of memory|ALLOC_FAILED|can't allocate memory", str(error)):
+        raise error
+    half, begun = (start.state.recipe.batch or 0) // 2, start.state.position.step > 0
+    if given or begun or half < 2 or processes.count() > 1:
+        advice = f"--batch {half}, or " if half else ""
+        raise SkyspeckError(
+            f"{device} ran out of memory; start again with {advice}a smaller --crop or --size"
+            + (". If another program took the memory, --resume goes on" if begun else "")
+        ) from error
+    log.warning(f"warning: {device} ran out of memory, so the batch is halved to {half}")
+    return half
+
+
+def _train(
+    start: Start,
+    samples: Sequence[Sample],
+    val: Sequence[Sample],
+    unlabelled: str | Path | Sequence[str | Path],
+    device: torch.device,
+    began: float,
+    open_run: Callable[[], Run],
+) -> Run:
+    footage = footage_of(start, unlabelled, val)
     keep_freed_memory()
-    learner = _learner(start, target)
-    state, card, recipe = start.state, start.card, start.state.recipe
+    learner = _learner(start, device)
+    state, card, recipe, at = start.state, start.card, start.state.recipe, start.state.position
     log.info(
         f"Training {card.arch} on {len(samples)} images, in batches of {recipe.batch} "
-        f"{'crops' if recipe.augmentation.crops else 'inputs'} of {card.window} px, on {target}"
-        if state.position.progress < 1
-        else f"{out}: the run has already ended. --resume with a longer length extends it"
+        f"{'crops' if recipe.augmentation.crops else 'inputs'} of {card.window} px, on {device}"
+        + (f", in {processes.count()} processes" if processes.count() > 1 else "")
+        if at.progress < 1 or at.check_due
+        else "The run has already ended. --resume with a longer length extends it"
     )
-    feed = _feed(start, thinned(samples, card.view, recipe.cache_gb), footage, target)
-    # Only now, with all that can refuse the run behind it, does anything in `out` change.
-    run = Run(Path(out)) if out and start.stored else new_run(out, overwrite)
-    run.recipe.write_text(recipe.model_dump_json(indent=2))
-    at = state.position
-    inputs = (recipe.epochs or 0) * feed.steps_per_epoch * feed.inputs
-    checks = affordable_checks(inputs * feed.planner.side**2, val, card.view)
+    feed = _feed(start, thinned(samples, card.view, state.cache_gb), footage, device)
+    pixels = (recipe.epochs or 0) * feed.steps_per_epoch * feed.inputs * feed.planner.side**2
+    if at.progress < 1 and repays(recipe, pixels, device):
+        compile_networks(learner, feed.prepare(at.step)())
+    stepper = stepper_for(learner, feed)
+    # Only now, with all that can refuse the run behind it, does anything in its folder change.
+    run = open_run()
+    keeper = Keeper(run, state, card, learner, val, device)
+    checks = affordable_checks(pixels, val, card.view)
     schedule = Schedule(recipe, feed.steps_per_epoch, began - at.seconds, at.progress, checks)
     try:
-        Loop(run, state, card, learner, feed, schedule, val).go()
-    except torch.OutOfMemoryError as error:
+        if processes.leads():
+            with replacing(run.recipe) as scratch:
+                scratch.write_text(recipe.model_dump_json(indent=2))
+            if start.stored:
+                keeper.write_weights()
+        Loop(stepper, keeper, schedule).go()
+        if processes.leads():
+            network, card = load_weights(run.best)
+            write_training_page(run.folder, card, _examples(feed))
+            write_onnx(run.onnx, network, card)
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+            raise
         raise SkyspeckError(
-            f"{target} ran out of memory; try a --batch under {recipe.batch}"
+            f"{run.folder}: the disk is full. Its checkpoint is sound: make room, and --resume"
         ) from error
-
-    network, card = load_weights(run.best)
-    write_training_page(run.folder, card, _examples(feed))
-    write_onnx(run.onnx, network, card)
+    finally:
+        stepper.release()
     return run
-
-
-def _footage(
-    start: Start, given: str | Path | Sequence[str | Path], val: Sequence[Sample]
-) -> list[Sample]:
-    """The run's unlabelled samples, if any. A resumed run finds its own again."""
-    state = start.state
-    paths = [given] if isinstance(given, str | Path) else given
-    state.unlabelled = tuple(Path(path).absolute() for path in paths) or state.unlabelled
-    if state.unlabelled and not state.teacher:
-        raise SkyspeckError("unlabelled images need a teacher: give --teacher WEIGHTS")
-    samples = []
-    if state.unlabelled:
-        unlabelled_inputs(state.recipe)
-        samples = unlabelled_samples(state.unlabelled, val, start.card.view, state.recipe.cache_gb)
-    before = start.card.training.get("unlabelled_images", 0)
-    if start.stored and len(samples) != before:
-        raise SkyspeckError(
-            f"cannot resume with {len(samples)} unlabelled images; the run had {before}"
-        )
-    if samples:
-        training = start.card.training | {"unlabelled_images": len(samples)}
-        start.card = start.card.but(training=training)
-    return samples
 
 
 def _feed(
@@ -143,28 +189,27 @@ def _feed(
         view=card.view,
         settings=recipe.augmentation,
         side=card.window,
-        cache_gb=recipe.cache_gb,
+        cache_gb=start.state.cache_gb,
+        memory_gb=start.state.memory_gb,
         device=device,
     )
     spare = unlabelled_inputs(recipe) if footage else 0
     feed = build(samples, batch=recipe.batch - spare, seed=recipe.seed)
-    if footage and start.state.teacher:
+    if footage and start.teacher:
         feed.unlabelled = build(footage, batch=spare, seed=recipe.seed + 2**32)
         if recipe.augmentation.crops:
-            aim_crops(feed.unlabelled, card.view, start.state.teacher, recipe.minutes)
+            aim_crops(feed.unlabelled, card.view, start.teacher, recipe.minutes)
     return feed
 
 
 def _learner(start: Start, device: torch.device) -> Learner:
     recipe, network, distiller = start.state.recipe, on_device(start.network, device), None
-    if start.state.teacher and recipe.distill:
-        pair = start.state.teacher, network, start.card.classes
+    if start.teacher and recipe.distill:
+        pair = start.teacher, network, start.card.classes
         distiller = Distiller(*pair, recipe.distill, device, recipe.distill_one_to_one)
-        card = start.card.derived_from("teacher", distiller.teacher_card)
+        card = start.card.derived_from("teacher", start.teacher.card)
         if start.stored and card.training["teacher"] != start.card.training["teacher"]:
-            raise SkyspeckError(
-                f"{start.state.teacher}: is not the teacher that the run began with"
-            )
+            raise SkyspeckError(f"{start.teacher.file}: is not the teacher that the run began with")
         start.card = card.but(training=card.training | {"distilled": distiller.objective.weights})
     learner = Learner(network, distiller, recipe)
     if start.stored:

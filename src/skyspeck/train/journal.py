@@ -1,9 +1,8 @@
 """Tells of a run as it goes: in `log.jsonl`, and as a progress bar or plain lines on stderr."""
 
 import json
-from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Self, SupportsFloat
+from typing import Any, Self
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
@@ -16,13 +15,17 @@ PLAIN_LINE_SECONDS = 30
 
 
 class Journal:
-    def __init__(self, path: Path, batch: int, steps_per_epoch: int, start: Position) -> None:
+    """With no `path`, it is silent."""
+
+    def __init__(
+        self, path: Path | None, batch: int, steps_per_epoch: int, start: Position
+    ) -> None:
         self._path, self._batch, self._steps_per_epoch = path, batch, steps_per_epoch
         self._sums: dict[str, float] = {}
         self._steps, self._lr = 0, 0.0
         self._losses: dict[str, float] = {}
-        self.readings: Mapping[str, SupportsFloat] = {}
-        """Figures other than losses. They are read only when a line is written."""
+        self.readings: dict[str, float] = {}
+        """Figures of the latest step that are no losses."""
         self._written, self._said = -float(LOG_SECONDS), start.seconds
         self._first_step, self._first_seconds = start.step, start.seconds
         console = Console(stderr=True)
@@ -32,12 +35,13 @@ class Journal:
             TimeRemainingColumn(),
             TextColumn("{task.description}", markup=False),
             console=console,
-            disable=not console.is_terminal,
+            disable=not (path and console.is_terminal),
             refresh_per_second=2,
             speed_estimate_period=120,
         )
         self._task = self._bar.add_task("", total=1)
-        _forget_after(path, start.step)
+        if path:
+            _forget_after(path, start.step)
 
     def __enter__(self) -> Self:
         self._bar.start()
@@ -58,6 +62,8 @@ class Journal:
 
     def write(self, at: Position, **extra: Any) -> None:
         """A line with the mean losses since the last one."""
+        if not self._path:
+            return
         if self._steps:
             self._losses = {
                 name: round(total / self._steps, 5) for name, total in self._sums.items()
@@ -73,7 +79,7 @@ class Journal:
             "lr": self._lr,
         }
         if self.readings:
-            line["readings"] = {name: round(float(v), 5) for name, v in self.readings.items()}
+            line["readings"] = {name: round(v, 5) for name, v in self.readings.items()}
         with self._path.open("a") as file:
             file.write(json.dumps(line | extra) + "\n")
 

@@ -39,6 +39,7 @@ class Recipe(Settings):
     unlabelled_share: float = Field(default=0.5, gt=0, lt=1)
 
     cache_gb: NonNegativeFloat = 32
+    compile: bool | None = None
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

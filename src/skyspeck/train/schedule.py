@@ -3,13 +3,14 @@
 import math
 import time
 
+from skyspeck.models import processes
 from skyspeck.train.recipe import Recipe
 
 MOST_CHECKS = 10
 MINUTES_PER_CHECK = 4
 CHECK_SHARE = 0.02
 """One validation of a timed run takes about this share of its budget."""
-EXPORT_SECONDS = 6
+EXPORT_SECONDS = 3
 LEAST_TRAINING_SHARE = 0.5
 """A timed run trains for this share of its budget even if starting up took the rest."""
 LONG_RUN = 3
@@ -26,6 +27,8 @@ class Schedule:
         self, recipe: Recipe, steps_per_epoch: int, began: float, progress: float, checks: int = 1
     ) -> None:
         self.recipe, self.steps_per_epoch, self.began = recipe, steps_per_epoch, began
+        (self.seconds,) = processes.largest(self.clock())
+        """The time that every process goes by. The loop moves it on."""
         self.check_seconds = math.inf
         self._checks = min(recipe.epochs or 1, checks, MOST_CHECKS)
         if recipe.minutes:
@@ -36,8 +39,7 @@ class Schedule:
             left = budget - self.check_seconds - EXPORT_SECONDS - self._from
             self._span = max(left, LEAST_TRAINING_SHARE * budget * (1 - progress), 1e-9)
 
-    @property
-    def seconds(self) -> float:
+    def clock(self) -> float:
         return time.monotonic() - self.began
 
     def progress(self, step: int) -> float:

@@ -1,6 +1,7 @@
 """Works out what a run is to train: afresh, or from where an earlier start left off."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
@@ -10,21 +11,25 @@ import torch
 from torch import Tensor
 
 from skyspeck.core.bundled import WEIGHTS, model_file
-from skyspeck.core.card import ModelCard
+from skyspeck.core.card import ModelCard, Settings
 from skyspeck.core.errors import SkyspeckError
 from skyspeck.core.progress import log
 from skyspeck.core.sample import Sample
 from skyspeck.datasets import Dataset
+from skyspeck.distill.distiller import Teacher
 from skyspeck.distill.methods import DEFAULT_METHOD
+from skyspeck.feed.cache import disk_room_gb
+from skyspeck.feed.stream import memory_room_gb
+from skyspeck.models import processes
 from skyspeck.models.archs import graph_for, usual_spelling
 from skyspeck.models.network import Network
 from skyspeck.models.transfer import transfer
 from skyspeck.models.weights import load_weights
 from skyspeck.train.anchors import with_anchors
 from skyspeck.train.folder import Run
-from skyspeck.train.recipe import Recipe, choose_recipe
+from skyspeck.train.recipe import NAMED, Recipe, choose_recipe
 from skyspeck.train.sizing import choose_batch, choose_side, choose_view
-from skyspeck.train.state import Position, RunState, load_state
+from skyspeck.train.state import Position, Room, RunState, load_state
 
 DEFAULT_ARCH = "yolov10n-wrs"
 
@@ -34,6 +39,7 @@ class Start:
     state: RunState
     card: ModelCard
     network: Network
+    teacher: Teacher | None
     stored: dict[str, Tensor] | None = None
     """The learner's state, when resuming."""
 
@@ -57,13 +63,15 @@ def fresh_start(
         graph = dict(graph_for(arch))
 
     view = choose_view(recipe, samples)
-    graph = with_anchors(graph, samples, view, source[1] if source else None, teacher)
+    mentor = Teacher.open(teacher) if teacher else None
+    cards = source[1] if source else None, mentor.card if mentor else None
+    graph = with_anchors(graph, samples, view, *cards)
     torch.manual_seed(recipe.seed)
     network = Network(graph, len(dataset.names))
     side = choose_side(recipe, samples, view, max(network.strides))
     network.set_window(side)
     recipe = recipe.but(
-        batch=choose_batch(recipe, side, device),
+        batch=recipe.batch or choose_batch(recipe, side, device) * processes.count(),
         distill=recipe.distill or (DEFAULT_METHOD if teacher else None),
     )
     training: dict[str, Any] = {
@@ -86,7 +94,14 @@ def fresh_start(
     if source:
         log.info(f"Loaded {transfer(*source, network, dataset.names)} from {init}")
         card = card.derived_from("init", source[1])
-    return Start(RunState(recipe=recipe, teacher=teacher, position=Position()), card, network)
+    state = RunState(recipe=recipe, teacher=teacher, position=Position(), room=_room(recipe))
+    return Start(state, card, network, mentor)
+
+
+def _room(recipe: Recipe) -> Room:
+    """The least that any process has."""
+    disk, memory = processes.largest(-disk_room_gb(recipe.cache_gb), -memory_room_gb())
+    return Room(cache_gb=-disk, memory_gb=-memory if math.isfinite(memory) else None)
 
 
 def resumed_start(
@@ -108,7 +123,7 @@ def resumed_start(
         "arch": (card.arch, usual_spelling(arch or card.arch)),
         "use of a teacher": (bool(state.teacher), bool(teacher or state.teacher)),
         "use of --init": ("init" in card.training, bool(init) or "init" in card.training),
-        **{name: (getattr(recipe, name), now) for name, now in asked or () if name not in given},
+        **{name: pair for name, pair in _stated(asked, recipe) if name not in given},
         **{
             name: (getattr(state.recipe, name), getattr(recipe, name))
             for name in given.keys() - {"epochs", "minutes"}
@@ -129,7 +144,24 @@ def resumed_start(
         position.progress /= stretch
         card = card.but(training=card.training | {"recipe": recipe.model_dump()})
     state = state.model_copy(update={"recipe": recipe, "teacher": teacher or state.teacher})
-    return Start(state, card, Network(card.graph, len(card.classes), card.window), stored)
+    network = Network(card.graph, len(card.classes), card.window)
+    mentor = Teacher.open(state.teacher) if state.teacher else None
+    return Start(state, card, network, mentor, stored)
+
+
+def _stated(
+    asked: Settings | None, stored: Settings, default: Settings = NAMED["default"]
+) -> Iterator[tuple[str, tuple[object, object]]]:
+    """The stored and the asked value of each setting that is not left at its default.
+
+    Defaults can change between versions, and a run keeps those that it began with.
+    """
+    for name, now in asked or ():
+        before, usual = getattr(stored, name), getattr(default, name)
+        if isinstance(now, Settings):
+            yield from _stated(now, before, usual)
+        elif now != usual:
+            yield name, (before, now)
 
 
 def _length(recipe: Recipe) -> float:

@@ -1,5 +1,6 @@
 """The file from which a run can resume."""
 
+import math
 from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
@@ -22,6 +23,15 @@ class Position(BaseModel):
     progress: float = 0
     checked_images: int | None = None
     best_ap: float = -1
+    best_step: int | None = None
+    check_due: bool = False
+
+
+class Room(BaseModel):
+    """What the machine had for images when the run began. It decides which are used, and when."""
+
+    cache_gb: float
+    memory_gb: float | None = None
 
 
 class RunState(BaseModel):
@@ -29,6 +39,15 @@ class RunState(BaseModel):
     teacher: Path | None
     unlabelled: tuple[Path, ...] = ()
     position: Position
+    room: Room | None = None
+
+    @property
+    def cache_gb(self) -> float:
+        return self.room.cache_gb if self.room else self.recipe.cache_gb
+
+    @property
+    def memory_gb(self) -> float:
+        return (self.room and self.room.memory_gb) or math.inf
 
 
 def save_state(run: Run, state: RunState, card: ModelCard, tensors: dict[str, Tensor]) -> None:

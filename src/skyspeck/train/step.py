@@ -1,6 +1,7 @@
 """One training step, and all the state that it changes."""
 
 import copy
+import gc
 import math
 from collections.abc import Sequence
 
@@ -11,7 +12,8 @@ from torch import Tensor, nn
 from skyspeck.core.arrays import Floats
 from skyspeck.distill import adversarial
 from skyspeck.distill.distiller import Distiller
-from skyspeck.losses.detection import detection_loss
+from skyspeck.losses.detection import Gains, detection_loss
+from skyspeck.models import processes
 from skyspeck.models.batch import Batch
 from skyspeck.models.devices import mixed_precision
 from skyspeck.models.network import Network
@@ -28,9 +30,26 @@ def pace(lr: float, steps_done: int, warmed: float = 1) -> Floats:
     return np.array([lr, 1 / (1 + AVERAGE_SHARE * steps_done), warmed], np.float32)
 
 
+class _Losses(nn.Module):
+    """All that has a gradient, as the one module that DistributedDataParallel needs."""
+
+    def __init__(self, network: Network, distiller: Distiller | None, gains: Gains) -> None:
+        super().__init__()
+        self.network, self.distiller, self.gains = network, distiller, gains
+        self.objective = distiller.objective if distiller else None
+
+    def forward(self, batch: Batch, warmed: Tensor) -> dict[str, Tensor]:
+        with mixed_precision(batch.images.device):
+            outputs = self.network(batch.images)
+        losses = detection_loss(outputs, batch, self.gains)
+        return losses | (self.distiller.losses(outputs, batch, warmed) if self.distiller else {})
+
+
 class Learner:
     def __init__(self, network: Network, distiller: Distiller | None, recipe: Recipe) -> None:
-        self.network, self.distiller, self.gains = network.train(), distiller, recipe.gains
+        self.network, self.distiller = network.train(), distiller
+        self._own_losses = _Losses(network, distiller, recipe.gains)
+        self._losses_of: nn.Module = self._own_losses
         self.average = copy.deepcopy(network).eval().requires_grad_(False)
         trained = nn.ModuleDict({"network": network})
         self._modules = nn.ModuleDict({"network": network, "average": self.average})
@@ -50,6 +69,19 @@ class Learner:
         self._losses: list[str] = []
         self._readings: list[str] = []
 
+    def share(self) -> None:
+        """Average gradients with the run's other processes, if it has any."""
+        if processes.count() == 1:
+            return
+        # An earlier wrapper would go on reducing until it is collected.
+        self._losses_of = self._own_losses
+        gc.collect()
+        self._losses_of = shared = nn.parallel.DistributedDataParallel(self._own_losses)
+        # Only the first process's running statistics are ever read.
+        shared.broadcast_buffers = False
+        # Timing a step, as it would every 100th, waits for the GPU and so would spoil a capture.
+        shared._set_ddp_runtime_logging_sample_rate(2**30)
+
     def step(
         self, batch: Batch, lr: float, steps_done: int, warmed: float = 1
     ) -> dict[str, float] | None:
@@ -67,20 +99,17 @@ class Learner:
         sound = torch.cat(self._statistics)
         for weight in (*self._clipped, *self._unclipped):
             weight.grad = None
-        with mixed_precision(batch.images.device):
-            outputs = self.network(batch.images)
-        losses = detection_loss(outputs, batch, self.gains)
-        if self.distiller:
-            losses |= self.distiller.losses(outputs, batch, warmed)
+        losses = self._losses_of(batch, warmed)
         readings = self.distiller.objective.readings if self.distiller else {}
         self._losses, self._readings = list(losses), list(readings)
         terms = torch.stack(list(losses.values()))
-        (terms.sum() * len(batch.images)).backward()
+        (terms.sum() * len(batch.images) * processes.count()).backward()
 
         with torch.no_grad():
             norm = nn.utils.clip_grad_norm_(self._clipped, MAX_GRADIENT_NORM, foreach=True)
             statistics = torch.cat(self._statistics)
             figures = torch.stack([norm + 0 * statistics.sum(), *terms, *readings.values()])
+            figures = processes.mean(figures)
             finite = figures.isfinite().all()
             # The forward pass has already changed BatchNorm's running statistics.
             kept = torch.where(finite, statistics, sound).split(list(map(len, self._statistics)))

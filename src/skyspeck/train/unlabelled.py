@@ -13,6 +13,7 @@ from skyspeck.core.errors import SkyspeckError
 from skyspeck.core.progress import log, tracked
 from skyspeck.core.sample import Sample
 from skyspeck.core.threads import threaded_map
+from skyspeck.distill.distiller import Teacher
 from skyspeck.feed.batches import Feed
 from skyspeck.feed.cache import thinned
 from skyspeck.feed.layout import Planner
@@ -21,9 +22,10 @@ from skyspeck.jobs.sources import find_sources, is_video
 from skyspeck.media.images import image_size
 from skyspeck.media.samples import probe_video
 from skyspeck.media.video import read_frames
+from skyspeck.models import processes
 from skyspeck.models.backend import TorchBackend
-from skyspeck.models.weights import load_weights
 from skyspeck.train.recipe import Recipe
+from skyspeck.train.start import Start
 
 FRAME_STEP = 10
 """Neighbouring frames are near copies, so only every tenth is used."""
@@ -33,12 +35,37 @@ SCOUTING_SHARE = 0.05
 """Of a timed run's budget."""
 
 
+def footage_of(
+    start: Start, given: str | Path | Sequence[str | Path], val: Sequence[Sample]
+) -> list[Sample]:
+    """The run's unlabelled samples, if any. A resumed run finds its own again."""
+    state = start.state
+    paths = [given] if isinstance(given, str | Path) else given
+    state.unlabelled = tuple(Path(path).absolute() for path in paths) or state.unlabelled
+    if state.unlabelled and not state.teacher:
+        raise SkyspeckError("unlabelled images need a teacher: give --teacher WEIGHTS")
+    samples = []
+    if state.unlabelled:
+        unlabelled_inputs(state.recipe)
+        samples = unlabelled_samples(state.unlabelled, val, start.card.view, state.cache_gb)
+    before = start.card.training.get("unlabelled_images", 0)
+    if start.stored and len(samples) != before:
+        raise SkyspeckError(
+            f"cannot resume with {len(samples)} unlabelled images; the run had {before}"
+        )
+    if samples:
+        training = start.card.training | {"unlabelled_images": len(samples)}
+        start.card = start.card.but(training=training)
+    return samples
+
+
 def unlabelled_inputs(recipe: Recipe) -> int:
     """How many of a batch's inputs are unlabelled."""
     assert recipe.batch
-    if recipe.batch < 2:
-        raise SkyspeckError("unlabelled images need a batch of at least 2")
-    return min(max(round(recipe.batch * recipe.unlabelled_share), 1), recipe.batch - 1)
+    each = recipe.batch // processes.count()
+    if each < 2:
+        raise SkyspeckError(f"unlabelled images need a batch of at least {2 * processes.count()}")
+    return min(max(round(each * recipe.unlabelled_share), 1), each - 1) * processes.count()
 
 
 def unlabelled_samples(
@@ -71,12 +98,12 @@ def _samples_in(path: Path) -> list[Sample]:
     return [Sample(path, width, height, whole, classes, frame=frame) for frame in frames]
 
 
-def aim_crops(feed: Feed, view: View, teacher: Path, minutes: float | None) -> None:
+def aim_crops(feed: Feed, view: View, teacher: Teacher, minutes: float | None) -> None:
     """Cut crops around what the teacher finds, since random ones would seldom show a tiny object.
 
     The finds only place the crops. They are never labels.
     """
-    network, card = load_weights(teacher)
+    _, network, card = teacher
     # The cache holds the pictures at the scale that the teacher will see them at.
     detector = Detector(TorchBackend(network, card.but(view=View(size=None)), feed.device))
     deadline = time.monotonic() + 60 * SCOUTING_SHARE * (minutes or np.inf)
