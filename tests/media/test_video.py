@@ -139,6 +139,13 @@ def test_time_starts_at_zero_and_rises_in_any_container(tmp_path, name, codec, f
     assert times == pytest.approx(np.arange(30 + min(first, 0)) / 25, abs=1e-3)
 
 
+def test_time_goes_on_through_joined_recordings(tmp_path):
+    path = foreign(tmp_path / "a.ts")
+    path.write_bytes(path.read_bytes() * 2)
+    times = [frame.time for frame in read_frames(path)]
+    assert times == pytest.approx(np.arange(60) / 25, abs=1e-3)
+
+
 @pytest.mark.parametrize("name", ["a.mp4", "a.mkv"])
 def test_longer_sound_does_not_make_a_video_look_cut_short(tmp_path, name):
     assert len(list(read_frames(foreign(tmp_path / name, audio_seconds=5)))) == 30
@@ -172,6 +179,19 @@ def test_frames_after_a_damaged_one_still_come(tmp_path):
         frames.extend(read_frames(path))
     assert len(frames) == 59
     assert frames[-1].time == pytest.approx(59 / 30, abs=1e-4)
+
+
+def test_frames_lost_with_the_first_key_frame_are_said_and_keep_their_time(tmp_path):
+    path = write(tmp_path / "a.mp4", np.arange(90) / 30)
+    with av.open(str(path)) as container:
+        packet = next(container.demux())
+    with path.open("r+b") as file:
+        file.seek(packet.pos)
+        file.write(b"\xff" * packet.size)
+    frames = []
+    with pytest.raises(SkyspeckError, match=r"lacks frames from 0\.0 s"):
+        frames.extend(read_frames(path))
+    assert frames[-1].time == pytest.approx(89 / 30, abs=1e-4)
 
 
 def test_broken_files_are_named_with_the_cause(tmp_path):

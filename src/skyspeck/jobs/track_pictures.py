@@ -101,6 +101,8 @@ class TrackPictures(ExitStack):
             pixels = draw_boxes(pixels, found.boxes, found.classes, captions)
         for shape in self._shapes:
             _draw_shape(pixels, shape)
+        if found.frame == 0 and found.time:
+            self._writer.write(pixels, 0.0)  # It stands in for lost frames, so all times agree.
         self._writer.write(pixels, found.time or 0.0)
 
     def _write_page(self) -> None:

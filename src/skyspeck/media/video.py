@@ -117,8 +117,10 @@ def _timed_frames(
     usual_gap = 1 / float(stream.guessed_rate or _USUAL_RATE)
     origin = damaged_at = None
     end, shift, packets = 0.0, 0.0, 0
+    awaited = _Awaited(stream)
     for packet in container.demux(stream):
         packets += packet.size > 0
+        awaited.add(packet)
         try:
             frames = stream.decode(packet)
         except av.FFmpegError:
@@ -127,12 +129,15 @@ def _timed_frames(
                 damaged_at = end - origin
             continue
         for frame in frames:
+            awaited.remove(frame)
             # AVI stores no times of showing, and FFmpeg's guesses at them come out of order.
             stamp = frame.dts if container.format.name == "avi" else frame.pts
             start = end if stamp is None else stamp * tick + shift
             if origin is not None and start < end - usual_gap - _RESTART:
                 start, shift = end, shift + end - start
-            origin = start if origin is None else origin
+            if origin is None:
+                # Lost first frames still take their time, or telemetry would be out of step.
+                origin = min([start, *(each * tick for each in awaited.stamps)])
             end = start + (frame.duration * tick or usual_gap)
             yield frame, start - origin
 
@@ -143,8 +148,39 @@ def _timed_frames(
         raise SkyspeckError(
             f"{path}: breaks off after {end - origin:.1f} s of {stated - origin:.1f}"
         )
+    if awaited.stamps:
+        damaged_at = min(awaited.stamps) * tick - origin
     if damaged_at is not None:
         raise SkyspeckError(f"{path}: is damaged, and lacks frames from {damaged_at:.1f} s")
+
+
+class _Awaited:
+    """Notices frames that a decoder drops in silence, as H.264's does until the next key frame.
+
+    Only where each packet is one frame, and the clock never restarts.
+    """
+
+    def __init__(self, stream: av.VideoStream) -> None:
+        indexed = {"mp4", "matroska"} & {*stream.container.format.name.split(",")}
+        self._applies = bool(indexed) and stream.codec_context.name in ("h264", "hevc")
+        # A damaged key frame is known as one only from an MP4's index.
+        entries = stream.index_entries if "mp4" in indexed else ()
+        self._starts_with_key = len(entries) > 0 and entries[0].is_keyframe
+        self._first_key: int | None = None
+        self.stamps: set[int] = set()
+
+    def add(self, packet: av.Packet) -> None:
+        if not self._applies or packet.pts is None:
+            return
+        if self._first_key is None and (packet.is_keyframe or self._starts_with_key):
+            self._first_key = packet.pts
+        if self._first_key is not None and packet.pts >= self._first_key and not packet.is_discard:
+            self.stamps.add(packet.pts)
+
+    def remove(self, frame: av.VideoFrame) -> None:
+        if frame.interlaced_frame:  # It may have a packet for each field.
+            self._applies, self.stamps = False, set()
+        self.stamps.discard(frame.pts)
 
 
 def _stated_end(stream: av.VideoStream) -> float:

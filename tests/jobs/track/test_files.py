@@ -3,6 +3,7 @@ import json
 import signal
 import socket
 import threading
+from pathlib import Path
 
 import av
 import numpy as np
@@ -140,6 +141,18 @@ def test_rotation_odd_sizes_and_uneven_times_are_kept(spots, scene, tmp_path):
     assert last["detections"][0]["box"] == pytest.approx([10, 133, 18, 141], abs=0.5)
     shown = list(read_frames(run.video))
     assert [frame.time for frame in shown] == times and shown[0].pixels.shape == (162, 98, 3)
+
+
+def test_the_frame_size_may_change_part_of_the_way(spots, scene, tmp_path):
+    for size in (160, 96), (192, 128):
+        with Path("joined.ts").open("ab") as file, av.open(file, "w", "mpegts") as container:
+            stream = container.add_stream("libx264", RATE, width=size[0], height=size[1])
+            for step in range(12):
+                frame = av.VideoFrame.from_ndarray(scene((20 + step, 10), size=size))
+                container.mux(stream.encode(frame))
+            container.mux(stream.encode())
+    run = track_video("joined.ts", spots(), lines=["170,0,100,128"])
+    assert assert_whole(run.folder) == 24 and lines(run.detections)[-1]["width"] == 192
 
 
 @pytest.mark.parametrize("fault", ["cut", "damaged"])
