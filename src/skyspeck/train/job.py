@@ -18,24 +18,23 @@ from skyspeck.core.files import replacing
 from skyspeck.core.progress import log
 from skyspeck.core.sample import Sample
 from skyspeck.datasets import open_dataset
-from skyspeck.distill.distiller import Distiller
 from skyspeck.export.onnx import write_onnx
 from skyspeck.feed.batches import Feed
 from skyspeck.feed.cache import thinned
 from skyspeck.models import processes
-from skyspeck.models.devices import choose_device, keep_freed_memory, on_device
+from skyspeck.models.devices import choose_device, keep_freed_memory
 from skyspeck.models.weights import load_weights
 from skyspeck.report.training import write_training_page
 from skyspeck.train.compiling import compile_networks, repays
 from skyspeck.train.folder import Run, check_new_folder, new_run, reopened_run
 from skyspeck.train.keeper import Keeper
 from skyspeck.train.loop import Loop
+from skyspeck.train.parts import feed_for, learner_for
 from skyspeck.train.recipe import Recipe, choose_recipe
 from skyspeck.train.replay import stepper_for
 from skyspeck.train.schedule import Schedule
 from skyspeck.train.start import Start, fresh_start, resumed_start
-from skyspeck.train.step import Learner
-from skyspeck.train.unlabelled import aim_crops, footage_of, unlabelled_inputs
+from skyspeck.train.unlabelled import footage_of
 from skyspeck.train.validation import affordable_checks
 
 EXAMPLES = 12
@@ -138,7 +137,7 @@ def _train(
 ) -> Run:
     footage = footage_of(start, unlabelled, val)
     keep_freed_memory()
-    learner = _learner(start, device)
+    learner = learner_for(start, device)
     state, card, recipe, at = start.state, start.card, start.state.recipe, start.state.position
     log.info(
         f"Training {card.arch} on {len(samples)} images, in batches of {recipe.batch} "
@@ -147,7 +146,7 @@ def _train(
         if at.progress < 1 or at.check_due
         else "The run has already ended. --resume with a longer length extends it"
     )
-    feed = _feed(start, thinned(samples, card.view, state.cache_gb), footage, device)
+    feed = feed_for(start, thinned(samples, card.view, state.cache_gb), footage, device)
     pixels = (recipe.epochs or 0) * feed.steps_per_epoch * feed.inputs * feed.planner.side**2
     if at.progress < 1 and repays(recipe, pixels, device):
         compile_networks(learner, feed.prepare(at.step)())
@@ -177,44 +176,6 @@ def _train(
     finally:
         stepper.release()
     return run
-
-
-def _feed(
-    start: Start, samples: Sequence[Sample], footage: Sequence[Sample], device: torch.device
-) -> Feed:
-    recipe, card = start.state.recipe, start.card
-    assert card.window and recipe.batch
-    build = partial(
-        Feed,
-        view=card.view,
-        settings=recipe.augmentation,
-        side=card.window,
-        cache_gb=start.state.cache_gb,
-        memory_gb=start.state.memory_gb,
-        device=device,
-    )
-    spare = unlabelled_inputs(recipe) if footage else 0
-    feed = build(samples, batch=recipe.batch - spare, seed=recipe.seed)
-    if footage and start.teacher:
-        feed.unlabelled = build(footage, batch=spare, seed=recipe.seed + 2**32)
-        if recipe.augmentation.crops:
-            aim_crops(feed.unlabelled, card.view, start.teacher, recipe.minutes)
-    return feed
-
-
-def _learner(start: Start, device: torch.device) -> Learner:
-    recipe, network, distiller = start.state.recipe, on_device(start.network, device), None
-    if start.teacher and recipe.distill:
-        pair = start.teacher, network, start.card.classes
-        distiller = Distiller(*pair, recipe.distill, device, recipe.distill_one_to_one)
-        card = start.card.derived_from("teacher", start.teacher.card)
-        if start.stored and card.training["teacher"] != start.card.training["teacher"]:
-            raise SkyspeckError(f"{start.teacher.file}: is not the teacher that the run began with")
-        start.card = card.but(training=card.training | {"distilled": distiller.objective.weights})
-    learner = Learner(network, distiller, recipe)
-    if start.stored:
-        learner.restore(start.stored)
-    return learner
 
 
 def _examples(feed: Feed) -> list[tuple[Pixels, Boxes, Ints]]:
