@@ -27,9 +27,9 @@ class Recipe(Settings):
     last_epochs_without_mosaic: int = Field(default=0, ge=0)
 
     optimiser: Literal["muon", "sgd"] = "muon"
-    lr: float = Field(default=0.004, gt=0)
+    lr: float = Field(default=0.01, gt=0)
     momentum: float = Field(default=0.9, gt=0, lt=1)
-    weight_decay: NonNegativeFloat = 0.05
+    weight_decay: NonNegativeFloat = 0.02
     warm_up: Share = 0.03
     hold: Share = 0.3
     final_lr: Share = 0.01

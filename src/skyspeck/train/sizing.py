@@ -15,9 +15,11 @@ from skyspeck.train.recipe import PAPER, Recipe
 AMPLE_MEDIAN, AMPLE_SMALL = 48, 24
 """Images are shrunk only while the median object and the smallest tenth stay above these sizes."""
 MAX_ENLARGEMENT = 2
-SMALLEST_CROP, LARGEST_CROP = 128, 512
+SMALLEST_CROP, LARGEST_CROP, CROP_STEP = 128, 512, 32
+CROP_PER_OBJECT = 1.5
+"""Times the long side that nine objects in ten stay under."""
 SMALLEST_BATCH = 12
-BATCH_PIXELS = {"cpu": 16 * 128**2, "cuda": 64 * 256**2}
+BATCH_PIXELS = {"cpu": 32 * 128**2, "cuda": 64 * 256**2}
 
 
 def choose_view(recipe: Recipe, samples: Sequence[Sample]) -> View:
@@ -40,8 +42,8 @@ def choose_side(recipe: Recipe, samples: Sequence[Sample], view: View, stride: i
     assert view.size is not None
     side: float = recipe.crop or view.size
     if recipe.augmentation.crops and not recipe.crop:
-        roomy = 2 * float(np.percentile(object_sides(samples, view).max(1), 90))
-        side = min(max(round(roomy / stride) * stride, SMALLEST_CROP), LARGEST_CROP, view.size)
+        roomy = CROP_PER_OBJECT * float(np.percentile(object_sides(samples, view).max(1), 90))
+        side = min(max(roomy // CROP_STEP * CROP_STEP, SMALLEST_CROP), LARGEST_CROP, view.size)
     # BatchNorm needs more than one value, also in a batch of one.
     return max(math.ceil(side / stride), 2) * stride
 
