@@ -18,6 +18,7 @@ from skyspeck.infer import cache, shortcuts
 from skyspeck.infer.backend import CPU_BATCH_PIXELS, ByShape, Shape
 from skyspeck.infer.runtimes import import_openvino, openvino_core
 
+PRECISION = "INFERENCE_PRECISION_HINT"
 ROUNDING = 0.125
 """More than 16-bit arithmetic can move a logit, or the floor that it is compared with."""
 
@@ -40,13 +41,13 @@ class OpenVinoBackend:
             self._core.get_property("CPU", "FULL_DEVICE_NAME"),
             self._core.get_property("CPU", "OPTIMIZATION_CAPABILITIES"),
         )
+        self._number_format = self._core.get_property("CPU", PRECISION).get_type_name()
         self.card = self._card()
         self._compiled = ByShape(self._compile)
         self._requests = threading.local()
 
     def __str__(self) -> str:
-        number_format = self._core.get_property("CPU", "INFERENCE_PRECISION_HINT").get_type_name()
-        return f"OpenVINO on the CPU ({number_format})"
+        return f"OpenVINO on the CPU ({self._number_format})"
 
     def __call__(self, pixels: Pixels, many: bool) -> tuple[Floats, Floats]:
         return self.above(pixels, many, -math.inf)
@@ -95,7 +96,7 @@ class OpenVinoBackend:
     def _compile(self, shape: Shape | None, many: bool) -> Any:
         settings = {"PERFORMANCE_HINT": "THROUGHPUT" if many else "LATENCY"}
         if self._exact:
-            settings["INFERENCE_PRECISION_HINT"] = "f32"
+            settings[PRECISION] = "f32"
         key = cache.key_of(self._key, shape, settings, usable_cores())
         if not self._exact and (kept := cache.load(key)):
             with suppress(RuntimeError):
@@ -104,6 +105,8 @@ class OpenVinoBackend:
         if shape:
             model.reshape(list(shape))
             model = shortcuts.cheaper(model, at_any_size=self._exact)
+            if not self._exact and self._number_format == "bf16":
+                shortcuts.silu_without_exponentials(model)
         compiled = self._core.compile_model(model, "CPU", settings)
         if not self._exact:
             cache.store(key, compiled.export_model().getvalue())

@@ -24,6 +24,10 @@ LEAST_COST, LEAST_COST_OF_A_CELL = 150e6, 25e3
 """In multiply-adds. Lighter box towers cost less to run everywhere than choosing cells does."""
 ROW_COUNTS = 32
 """Counts of cells are rounded up to so many steps, as a kernel is generated for each count."""
+FOURTH_ROOT = (0.003302623, 0.04575369, 0.151045, 2**0.25)
+"""A cubic in a >= 0, highest power first, whose fourth power stands in for 1 + e^a in SiLU."""
+LARGE_MAP = 0.5
+"""In values for each pixel. On smaller maps, a quicker SiLU does not repay its time to compile."""
 _AFTER_TOWERS = {"Convert", "Gather", "ReduceSum", "Multiply", "Softmax", "Reshape"}
 
 
@@ -60,6 +64,28 @@ def _only_reader(value: Value, kind: str, apart_from: str = "") -> Value | None:
     return readers[0].output(0) if [node.get_type_name() for node in readers] == [kind] else None
 
 
+def _is_silu(value: Value) -> bool:
+    gate = _input(value, 1) if _kind(value) == "Multiply" else None
+    return gate is not None and _kind(gate) == "Sigmoid" and _input(gate) == _input(value)
+
+
+def silu_without_exponentials(model: Model) -> None:
+    """SiLU is relu(x) - a / (1 + e^a), with a = |x|. A polynomial gives it to within 0.0007.
+
+    That is about bfloat16's own rounding, and the exponentials are a fifth of a small YOLO's time.
+    """
+    least = LARGE_MAP * math.prod(list(model.input(0).shape)[:3])
+    for silu in filter(_is_silu, [node.output(0) for node in model.get_ops()]):
+        if math.prod((x := _input(silu)).shape) < least:
+            continue
+        size, (root, *lower) = ops.absolute(x), map(np.float32, FOURTH_ROOT)
+        for coefficient in lower:
+            root = ops.add(ops.multiply(size, root), coefficient)
+        square = ops.multiply(root, root)
+        dip = ops.divide(size, ops.multiply(square, square))
+        _redirect(silu.get_target_inputs(), ops.subtract(ops.relu(x), dip))
+
+
 def convolve_before_enlarging(model: Model) -> None:
     """In a 1x1 convolution of joined maps, do an enlarged map's share at its small size."""
     for resize in (node for node in model.get_ops() if node.get_type_name() == "Interpolate"):
@@ -67,6 +93,8 @@ def convolve_before_enlarging(model: Model) -> None:
         conv = joined and _only_reader(joined, "Convolution")
         biased = conv and _only_reader(conv, "Add", "ShapeOf")
         if not (joined and conv and biased) or not _is_pointwise(conv):
+            continue
+        if _kind(_input(conv, 1)) == "Multiply":  # int8 filters, which would fall back to floats
             continue
         parts = joined.get_node().input_values()
         widths = _ints(*(part.shape[1] for part in parts))
@@ -187,7 +215,7 @@ def _chain(value: Value, shared: set[int]) -> _Tower | None:
         activation = None
         if _kind(value) == "Relu":
             activation, value = ops.relu, _input(value)
-        elif _kind(value) == "Multiply" and _kind(_input(value, 1)) == "Sigmoid":
+        elif _is_silu(value):
             activation, value = ops.swish, _input(value)
         if _kind(value) != "Add" or _kind(conv := _input(value)) != "Convolution":
             return None
