@@ -78,6 +78,8 @@ class ModelCard(Settings):
     view: View
     head: Head = "nms"
     nms_iou: float = Field(default=0.6, gt=0, le=1)
+    runners_up: bool = False
+    """Whether an anchor also gives boxes for classes that come close to its best."""
     threshold: float = Field(default=0.25, ge=0, le=1)
     """The default confidence: the one with the best F1 on the validation split."""
     terms: str = ""

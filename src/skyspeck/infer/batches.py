@@ -57,9 +57,11 @@ def look(
     pixels = padded(batch, card)
     logits, distances = run_above(backend, pixels, many, logit(conf))
     anchors = anchor_table(*pixels.shape[1:3], card.strides)
+    # Runners-up are second guesses, which a caller who keeps to the threshold does not want.
+    runners_up = card.runners_up and card.head == "nms" and conf < card.threshold
     seen = []
     for index, tile in enumerate(batch):
-        finds = decode(logits[index], distances[index], anchors, conf)
+        finds = decode(logits[index], distances[index], anchors, conf, runners_up)
         if card.head == "nms":
             if most:
                 finds = finds.best(most * CANDIDATES_PER_DETECTION)

@@ -13,6 +13,8 @@ from skyspeck.core.boxes import no_boxes, to_xywh
 
 SAME_OBJECT_IOU = 0.7
 """For boxes of different classes. A rider and a bicycle overlap less."""
+RUNNER_UP_GAP = 2
+"""In logits: a runner-up has at least a seventh of the odds of its anchor's best class."""
 
 
 class Finds(NamedTuple):
@@ -48,19 +50,22 @@ def logit(score: float) -> float:
     return -math.inf if score <= 0 else math.inf if score >= 1 else math.log(score / (1 - score))
 
 
-def decode(logits: Floats, distances: Floats, anchors: Floats, conf: float) -> Finds:
-    """One box, with its best class, for each anchor that scores at least `conf`.
+def decode(
+    logits: Floats, distances: Floats, anchors: Floats, conf: float, runners_up: bool = False
+) -> Finds:
+    """A box for each anchor that scores at least `conf`, in its best class and any runners-up.
 
     `distances` reach from an anchor's centre to the left, top, right and bottom, in strides. A head
     with anchor boxes gives several rows in turn for each row of `anchors`.
     """
-    passed = np.flatnonzero(logits >= logit(conf)) // logits.shape[1]
-    passed = passed[np.diff(passed, prepend=-1) > 0]
+    passed, classes = np.divmod(np.flatnonzero(logits >= logit(conf)), logits.shape[1])
+    own, best = logits[passed, classes], logits[passed].argmax(1)
+    kept = own >= logits[passed, best] - RUNNER_UP_GAP if runners_up else classes == best
+    passed = passed[kept]
     cells = anchors[passed // (len(logits) // len(anchors))]
     centres, reach = cells[:, :2], distances[passed] * cells[:, 2:]
     boxes = np.concatenate([centres - reach[:, :2], centres + reach[:, 2:]], 1)
-    scores = np.exp(-np.logaddexp(0, -logits[passed].max(1)))
-    return Finds(boxes, scores, logits[passed].argmax(1))
+    return Finds(boxes, np.exp(-np.logaddexp(0, -own[kept])), classes[kept])
 
 
 def suppress(finds: Finds, iou: float) -> Finds:

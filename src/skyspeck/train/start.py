@@ -88,6 +88,7 @@ def fresh_start(
         strides=network.strides,
         window=side,
         view=view,
+        runners_up=True,
         terms=dataset.terms,
         training=training,
     )
