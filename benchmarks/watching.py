@@ -11,10 +11,27 @@ from measure import SKYSPECK, measure, print_header, print_row
 
 from skyspeck import Detector, ModelCard, track_video
 from skyspeck.core.card import View
-from skyspeck.media.video import VideoWriter
+from skyspeck.media.video import VideoWriter, read_frames
 
 SIDE, STRIDE, RATE = 64, 8, 10
 FRAMES_A_TRACK = 50
+
+
+def composite(clip: Path, out: Path) -> None:
+    """A small clip, played to and fro, amid a 1080p still of itself with fresh sensor noise."""
+    frames = [frame.pixels for frame in read_frames(clip)]
+    height, width = frames[0].shape[:2]
+    top, left = (1080 - height) // 2, (1920 - width) // 2
+    still = np.median(frames[::10], axis=0).astype(np.uint8)
+    edges = (top, 1080 - height - top), (left, 1920 - width - left), (0, 0)
+    still, random = np.pad(still, edges, "symmetric"), np.random.default_rng(0)
+    noises = (random.normal(0, 1.5, (1080, 1920, 1)) for _ in range(7))
+    surroundings = [(still + noise).clip(0, 255).astype(np.uint8) for noise in noises]
+    with VideoWriter(out) as video:
+        for index, frame in enumerate(frames + frames[::-1]):
+            pixels = surroundings[index % 7].copy()
+            pixels[top : top + height, left : left + width] = frame
+            video.write(pixels, index / 30)
 
 
 def speed(video: Path, options: list[str], scratch: Path) -> None:
@@ -69,10 +86,15 @@ def main() -> None:
     jobs = parser.add_subparsers(dest="job", required=True)
     jobs.add_parser("speed", epilog="Other options go to track.").add_argument("video", type=Path)
     jobs.add_parser("memory").add_argument("--frames", type=int, default=100_000)
+    making = jobs.add_parser("composite")
+    making.add_argument("clip", type=Path)
+    making.add_argument("out", type=Path)
     args, options = parser.parse_known_args()
     with tempfile.TemporaryDirectory() as scratch:
         if args.job == "speed":
             speed(args.video, options, Path(scratch))
+        elif args.job == "composite":
+            composite(args.clip, args.out)
         else:
             memory(args.frames, Path(scratch))
 

@@ -2,10 +2,10 @@
 
 import itertools
 import threading
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing, nullcontext
 from pathlib import Path
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING
 
 from skyspeck.core.errors import SkyspeckError
 from skyspeck.core.files import output_folder
@@ -90,7 +90,7 @@ def track_video(
                 log.info("Watching %s. Results go to %s. Ctrl-C stops.", run.source, run.folder)
             frames = _until_damage(itertools.chain([first], frames), run)
             steps = follow(detector, frames, live=run.live, gate=gate)
-            with closing(footage), closing(cast(Generator, steps)), background(1) as submit:
+            with closing(footage), closing(steps), background(1) as submit:
                 for step in tracked(steps, "Tracking", footage.stated_frames):
                     submit(results.add, step)
             run.stopped = stop.is_set()

@@ -224,7 +224,10 @@ def test_a_webcam_is_opened_by_its_number(spots, tmp_path, monkeypatch):
     assert (run.source, run.live) == ("webcam 1", True) and run.frames > 1
 
 
-@pytest.mark.parametrize(("number", "stalled"), [(signal.SIGTERM, True), (signal.SIGKILL, False)])
+@pytest.mark.parametrize(
+    ("number", "stalled"),
+    [(signal.SIGTERM, True), pytest.param(signal.SIGKILL, False, marks=pytest.mark.slow)],
+)
 def test_the_program_stopped_from_outside(number, stalled, camera, tmp_path):
     server = camera("rtsp")
     command = [sys.executable, "-m", "skyspeck", "track", server.url, "--model", "sky"]
