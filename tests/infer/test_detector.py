@@ -137,6 +137,18 @@ def test_a_second_guess_at_an_object_shows_only_below_the_default_threshold(tile
     assert both.scores[1] < 0.25
 
 
+def test_an_overview_adds_only_the_objects_that_are_too_large_for_the_model():
+    class SmallOnes(Rectangles):
+        def __call__(self, pixels, many):
+            logits, distances = super().__call__(pixels, many)
+            logits[distances[..., 0] + distances[..., 2] > 200 / 8] = -9
+            return logits, distances
+
+    boxes = [[10, 10, 20, 20], [300, 90, 600, 390], [1130, 100, 1280, 251]]
+    assert corners(Detector(SmallOnes())(picture(2400, 480, boxes))) == boxes
+    assert len(Detector(SmallOnes(), tile="off")(picture(2400, 480, boxes))) == 2
+
+
 def test_tiles_run_in_batches_and_give_the_same_boxes():
     sizes = []
 

@@ -28,6 +28,10 @@ class Finds(NamedTuple):
     def none(cls) -> "Finds":
         return cls(no_boxes(), np.zeros(0, np.float32), np.zeros(0, np.intp))
 
+    @classmethod
+    def together(cls, parts: Sequence["Finds"]) -> "Finds":
+        return cls(*map(np.concatenate, zip(*parts, strict=True)))
+
     def take(self, which: Mask | Ints | slice) -> "Finds":
         return Finds(self.boxes[which], self.scores[which], self.classes[which])
 

@@ -21,6 +21,7 @@ from skyspeck.infer.backend import Backend
 from skyspeck.infer.batches import Seen, Tile, batches, look
 from skyspeck.infer.decode import Finds
 from skyspeck.infer.fit import Fit
+from skyspeck.infer.overview import overview_of, with_large_objects
 from skyspeck.infer.tiles import join_tiles, plan_windows
 from skyspeck.media.images import read_image, resize
 from skyspeck.media.samples import read_sample
@@ -153,9 +154,15 @@ class Detector:
     def _find(self, pixels: Pixels, fit: Fit, many: bool) -> Finds:
         resized, plan = resize(pixels, *fit.size), fit.tiles()
         tiles = (Tile(at, resized[at[1] : at[3], at[0] : at[2]]) for at in plan)
-        if not many and len(plan) >= TILES_PER_THREAD * usable_cores():
-            return self._joined(self._look_in_threads(tiles), fit)
-        return self._joined(self._look(tiles, many), fit)
+        spread = not many and len(plan) >= TILES_PER_THREAD * usable_cores()
+        finds = self._joined(
+            self._look_in_threads(tiles) if spread else self._look(tiles, many), fit
+        )
+        if not (overview := overview_of(fit)):
+            return finds
+        distant = self._find(resized, overview, many)
+        finds = with_large_objects(finds, distant, fit, self.card.threshold)
+        return finds.take(finds.scores >= self.conf)
 
     def _look(self, tiles: Iterable[Tile], many: bool) -> Iterator[Seen]:
         for batch in batches(tiles, self.backend):

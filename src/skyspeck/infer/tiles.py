@@ -64,7 +64,7 @@ def join_tiles(tiles: Ints, per_tile: Sequence[Finds], width: int, height: int) 
         _without_scraps(finds, tile, tiles[near], width, height)
         for finds, tile, near in zip(per_tile, tiles, neighbours, strict=True)
     ]
-    finds = Finds(*map(np.concatenate, zip(*per_tile, strict=True)))
+    finds = Finds.together(per_tile)
     starts = np.cumsum([0, *(len(part.scores) for part in per_tile)])
     own_tiles = np.repeat(tiles, np.diff(starts), 0)
     whole = _cut_sides(finds.boxes, own_tiles, width, height).sum(1) == 0

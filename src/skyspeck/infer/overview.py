@@ -1,0 +1,37 @@
+"""A second, reduced look at a large picture, for objects too big for a model of tiny ones."""
+
+import numpy as np
+
+from skyspeck.core.boxes import areas, intersections, sizes
+from skyspeck.infer.decode import Finds, demote_second_guesses
+from skyspeck.infer.fit import Fit
+
+LONGEST_WITHOUT = 2048
+REDUCTION = 3
+"""It adds a ninth to the work."""
+LARGE = 96
+"""In pixels of the tiles, which see smaller objects better."""
+SHARED = 0.7
+"""Two boxes of a class are one object if this much of the smaller lies in the other."""
+
+
+def overview_of(fit: Fit) -> Fit | None:
+    """None for a picture that is small, or is run whole."""
+    if max(fit.size) <= LONGEST_WITHOUT or len(fit.tiles()) == 1:
+        return None
+    width, height = (max(round(side / REDUCTION), 1) for side in fit.size)
+    return fit._replace(size=(width, height))
+
+
+def with_large_objects(close: Finds, distant: Finds, fit: Fit, threshold: float) -> Finds:
+    """Add the overview's large finds to the tiles'. Of two for one object, the better stays."""
+    least = LARGE * fit.factors[0]
+    distant = distant.take(sizes(distant.boxes) >= least)
+    contested = sizes(close.boxes) >= least / 2
+    safe, rivals = close.take(~contested), close.take(contested)
+    smaller = np.minimum(areas(rivals.boxes)[:, None], areas(distant.boxes))
+    same = intersections(rivals.boxes, distant.boxes) > SHARED * smaller
+    same &= rivals.classes[:, None] == distant.classes
+    wins = rivals.scores[:, None] >= distant.scores
+    kept = rivals.take((same & ~wins).sum(1) == 0), distant.take((same & wins).sum(0) == 0)
+    return Finds.together([safe, demote_second_guesses(Finds.together(kept), threshold)])
