@@ -1,102 +1,154 @@
-"""What the outputs of `skyspeck track` cost in time, and its memory over a long run."""
+"""Scores `follow` on labelled sky clips: alarms, unbroken tracks and false drones.
+
+Beside each MP4 lies a CSV of frame, class, x, y, w, h. An object counts as tracked in a frame when
+the centre of a track's box lies in its true box.
+"""
 
 import argparse
-import json
-import re
-import tempfile
+import csv
+import os
+import statistics
+from collections import Counter, defaultdict
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from measure import SKYSPECK, measure, print_header, print_row
+from identities import compare
+from measure import print_header, print_row
 
-from skyspeck import Detector, ModelCard, track_video
-from skyspeck.core.card import View
-from skyspeck.media.video import VideoWriter, read_frames
+from skyspeck import Detections, Detector
+from skyspeck.core.boxes import centres, from_xywh
+from skyspeck.core.pairing import best_pairs, pairs_within
+from skyspeck.evaluate.tracks import TrackedBoxes
+from skyspeck.media.video import read_frames
+from skyspeck.video import follow
 
-SIDE, STRIDE, RATE = 64, 8, 10
-FRAMES_A_TRACK = 50
-
-
-def composite(clip: Path, out: Path) -> None:
-    """A small clip, played to and fro, amid a 1080p still of itself with fresh sensor noise."""
-    frames = [frame.pixels for frame in read_frames(clip)]
-    height, width = frames[0].shape[:2]
-    top, left = (1080 - height) // 2, (1920 - width) // 2
-    still = np.median(frames[::10], axis=0).astype(np.uint8)
-    edges = (top, 1080 - height - top), (left, 1920 - width - left), (0, 0)
-    still, random = np.pad(still, edges, "symmetric"), np.random.default_rng(0)
-    noises = (random.normal(0, 1.5, (1080, 1920, 1)) for _ in range(7))
-    surroundings = [(still + noise).clip(0, 255).astype(np.uint8) for noise in noises]
-    with VideoWriter(out) as video:
-        for index, frame in enumerate(frames + frames[::-1]):
-            pixels = surroundings[index % 7].copy()
-            pixels[top : top + height, left : left + width] = frame
-            video.write(pixels, index / 30)
+RATE = 30
+UNBROKEN_SHARE, LASTING_FRAMES = 0.7, 15
+LONGEST_HOP = 40
 
 
-def speed(video: Path, options: list[str], scratch: Path) -> None:
-    command = (*SKYSPECK, "track", video, *options, "--out", scratch, "--overwrite", "--json")
-    measure(*command, "--duration", 0.5)  # Fills the cache of compiled models.
-    print_header("Outputs", "Frames a second, from start to exit", "Memory")
-    for outputs in ((), ("--no-pictures",)):
-        run = measure(*command, *outputs)
-        rate = json.loads(run.output)["frames"] / run.seconds
-        print_row(" ".join(outputs) or "default", f"{rate:.1f}", f"{run.peak_mb:.0f} MB")
+def read_truth(clip: Path) -> tuple[str, list[TrackedBoxes]]:
+    """The clip's class and boxes. The labels have no identities, so near boxes are linked."""
+    with clip.with_suffix(".csv").open() as file:
+        rows = list(csv.DictReader(file))
+    table = np.array([[float(row[key]) for key in ("frame", *"xywh")] for row in rows])
+    truth, last = [], TrackedBoxes(np.zeros((0, 4)), np.zeros(0, int))
+    for frame in range(int(table[:, 0].max()) + 1):
+        here = np.flatnonzero(table[:, 0] == frame)
+        boxes, tracks = from_xywh(table[here, 1:] - [1, 1, 0, 0]), here
+        before, now = centres(last.boxes), centres(boxes)
+        a, b = pairs_within(before, np.full(len(before), LONGEST_HOP), now)
+        linked = best_pairs(a, b, LONGEST_HOP - np.hypot(*(before[a] - now[b]).T))
+        tracks[b[linked]] = last.tracks[a[linked]]
+        truth.append(last := TrackedBoxes(boxes, tracks))
+    return rows[0]["class"], truth
 
 
-class BrightCells:
-    """Stands in for a network: each bright cell of the grid holds an object."""
-
-    view = View(size=SIDE, min_scale=1, max_scale=1)
-    card = ModelCard(arch="cells", graph={}, classes=("spot",), strides=(STRIDE,), view=view)
-
-    def __call__(self, pixels: np.ndarray, many: bool) -> tuple[np.ndarray, np.ndarray]:
-        middles = pixels[:, STRIDE // 2 :: STRIDE, STRIDE // 2 :: STRIDE, 0]
-        logits = np.where(middles > 200, 3.0, -20.0).reshape(len(pixels), -1, 1)
-        return logits, np.ones((*logits.shape[:2], 4))
+def covers(true_boxes: np.ndarray, found: Detections) -> np.ndarray:
+    """(true, found): whether the found box's centre lies in the true one."""
+    places = centres(found.boxes)
+    return ((places >= true_boxes[:, None, :2]) & (places <= true_boxes[:, None, 2:])).all(2)
 
 
-def memory(frames: int, scratch: Path) -> None:
-    """Only Linux reports the memory that this prints."""
-    with VideoWriter(scratch / "long.mp4", growing=True) as video:
-        for index in range(frames):
-            pixels, step = np.zeros((SIDE, SIDE, 3), np.uint8), index % FRAMES_A_TRACK
-            if step < 20:
-                left = STRIDE * (1 + step // 4)
-                pixels[24:32, left : left + STRIDE] = 255
-            video.write(pixels, index / RATE)
-    marks = [frames * percent // 100 for percent in (1, 10, 25, 50, 75, 99)]
+@dataclass
+class Outcome:
+    kind: str
+    frames: int
+    boxes: int
+    tracked: int
+    """True boxes with a track of their class on them."""
+    longest: float
+    """The share of the clip in which the best single track, of the right class, is on an object."""
+    first_alarm: float | None
+    false_alarms: int
+    """Drone tracks that spent most of their life on no drone."""
+    lasting_false: bool
 
-    def resident(field: str) -> str:
-        kilobytes = re.search(rf"{field}:\s+(\d+)", Path("/proc/self/status").read_text())
-        return f"{int(kilobytes[1]) / 1e3:.1f} MB"
 
-    def sample(event: dict) -> None:
-        if marks and event["frame"] >= marks[0]:
-            print_row(f"{marks.pop(0):,}", resident("VmRSS"))
+def judge(clip: Path, found: list[Detections], alarms: dict[int, float]) -> Outcome:
+    """`alarms` has the time at which each track was first confirmed as a drone."""
+    kind, truth = read_truth(clip)
+    on_object, as_drone, tracked = defaultdict(Counter), Counter(), 0
+    for true, seen in zip(truth, found, strict=False):
+        labels = np.array(seen.labels, str)
+        as_drone.update(seen.tracks[labels == "drone"].tolist())
+        hit = covers(true.boxes, seen) & (labels == kind)
+        tracked += int(hit.any(1).sum())
+        for row, column in zip(*np.nonzero(hit), strict=True):
+            on_object[seen.tracks[column]][true.tracks[row]] += 1
+    on_drone = {track: on_object[track].total() * (kind == "drone") for track in as_drone}
+    false = [track for track in as_drone if 2 * on_drone[track] < as_drone[track]]
+    return Outcome(
+        kind,
+        len(found),
+        sum(len(true.boxes) for true in truth),
+        tracked,
+        max((n for frames in on_object.values() for n in frames.values()), default=0) / len(found),
+        min((time for track, time in alarms.items() if track not in false), default=None),
+        len(false),
+        any(as_drone[track] >= LASTING_FRAMES for track in false),
+    )
 
-    print_header("Frames", "Resident")
-    detector, options = Detector(BrightCells()), {"lines": ["32,0,32,64"], "on_event": sample}
-    run = track_video(scratch / "long.mp4", detector, scratch / "out", **options)
-    print(f"{run.summary}; peak {resident('VmHWM')}")
+
+def watch(detector: Detector, clip: Path, gate: bool) -> Outcome:
+    found, alarms = [], {}
+    for step in follow(detector, read_frames(clip), gate=gate):
+        found.append(step.found)
+        for track in (*step.confirmed, *step.relabelled):
+            if track.label == "drone":
+                alarms.setdefault(track.id, step.frame.time)
+    return judge(clip, found, alarms)
+
+
+def summary(outcomes: list[Outcome]) -> dict[str, str]:
+    drones = [outcome for outcome in outcomes if outcome.kind == "drone"]
+    others = [outcome for outcome in outcomes if outcome.kind != "drone"]
+    alarms = [drone.first_alarm for drone in drones if drone.first_alarm is not None] or [np.nan]
+    unbroken = sum(drone.longest >= UNBROKEN_SHARE for drone in drones)
+    lasting = sum(other.lasting_false for other in others)
+
+    def tracked(group: list[Outcome]) -> str:
+        return f"{sum(one.tracked for one in group) / sum(one.boxes for one in group):.1%}"
+
+    def false_alarms(group: list[Outcome]) -> str:
+        seconds = sum(one.frames for one in group) / RATE
+        return f"{sum(one.false_alarms for one in group)} in {seconds:.0f} s"
+
+    return {
+        "Drone clips with one track on the drone for 70%": f"{unbroken} of {len(drones)}",
+        "Bird and airplane clips with a drone track of 15 frames": f"{lasting} of {len(others)}",
+        "Drone clips without an alarm": str(sum(drone.first_alarm is None for drone in drones)),
+        "First alarm: median, worst": f"{statistics.median(alarms):.2f} s, {max(alarms):.2f} s",
+        "Frames tracked as the right class: drones": tracked(drones),
+        "Frames tracked as the right class: birds and airplanes": tracked(others),
+        "False alarms in drone clips": false_alarms(drones),
+        "False alarms in bird and airplane clips": false_alarms(others),
+    }
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    jobs = parser.add_subparsers(dest="job", required=True)
-    jobs.add_parser("speed", epilog="Other options go to track.").add_argument("video", type=Path)
-    jobs.add_parser("memory").add_argument("--frames", type=int, default=100_000)
-    making = jobs.add_parser("composite")
-    making.add_argument("clip", type=Path)
-    making.add_argument("out", type=Path)
-    args, options = parser.parse_known_args()
-    with tempfile.TemporaryDirectory() as scratch:
-        if args.job == "speed":
-            speed(args.video, options, Path(scratch))
-        elif args.job == "composite":
-            composite(args.clip, args.out)
-        else:
-            memory(args.frames, Path(scratch))
+    parser.add_argument("clips", type=Path, help="a folder of clips and their labels")
+    parser.add_argument("--model", default="sky")
+    parser.add_argument("--no-gate", action="store_true")
+    parser.add_argument("--each", action="store_true", help="also print every clip's figures")
+    parser.add_argument("--peer-python", type=os.path.abspath, help="also compare with ByteTrack")
+    args = parser.parse_args()
+    detector, clips = Detector(args.model), sorted(args.clips.glob("*.mp4"))
+    outcomes = []
+    for clip in clips:
+        outcomes.append(watch(detector, clip, not args.no_gate))
+        if args.each:
+            print(clip.stem, outcomes[-1], flush=True)
+    print_header("Measure", "Result")
+    for row in summary(outcomes).items():
+        print_row(*row)
+    if args.peer_python:
+        keen = Detector(args.model, conf=0.1)
+        videos = [(read_truth(clip)[1], list(keen.stream(read_frames(clip)))) for clip in clips]
+        print()
+        compare({"Sky clips": videos}, detector.conf, args.peer_python)
 
 
 if __name__ == "__main__":

@@ -1,13 +1,25 @@
 """Detection and tracking over a run of frames."""
 
-from collections.abc import Iterable, Iterator
+import copy
+import itertools
+from collections import deque
+from collections.abc import Generator, Iterable, Iterator
 from dataclasses import dataclass, replace
 
-from skyspeck.core.arrays import Floats
+import numpy as np
+
+from skyspeck.core.arrays import Boxes, Floats
+from skyspeck.core.boxes import no_boxes
 from skyspeck.core.detections import Detections
 from skyspeck.infer.detector import Detector
 from skyspeck.media.video import Frame
-from skyspeck.video.tracker import Track, Tracker
+from skyspeck.video.gate import Gate, Look
+from skyspeck.video.tracker import Step, Track, Tracker
+
+HINDSIGHT = 8
+"""Frames for which a file's results wait, so that they can show a track from its start."""
+_FRAMES_OF_INTEREST, _MOST_OF_INTEREST = 6, 4
+"""Where weak detections were, the best few are searched again for this many frames."""
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -16,15 +28,16 @@ class Tracked:
 
     frame: Frame
     found: Detections
-    """The confirmed tracks seen in this frame, each with its id and its track's class."""
+    """The tracks seen in this frame, each with its id and its track's class. In a file, a track
+    shows here up to `HINDSIGHT` frames before it is in `confirmed`."""
     confirmed: tuple[Track, ...] = ()
     ended: tuple[Track, ...] = ()
     relabelled: tuple[Track, ...] = ()
     """Confirmed tracks whose class changed in this frame."""
     camera: Floats | None = None
     """(2, 3): maps the last frame's pixels to this one's, when the camera moved."""
-    looked_at: float = 1
-    """The share of the frame that the detector ran on."""
+    gated: bool = False
+    """Only parts of the frame were chosen for searching."""
     closing: bool = False
     """This is no new frame: it repeats a live source's last one, only to end the open tracks."""
 
@@ -35,31 +48,86 @@ class Tracked:
 
 def follow(
     detector: Detector, frames: Iterable[Frame], *, live: bool = False, gate: bool = True
-) -> Iterator[Tracked]:
+) -> Generator[Tracked, None, None]:
     """Yield one result for each frame, in order.
 
     The last result ends every open track, also when `frames` raises or Ctrl-C arrives; the
-    exception follows it. With `live`, a result never waits for the next frame, so the open tracks
+    exception follows it. With `live`, a result never waits for a later frame, so the open tracks
     end in one extra result, marked `closing`. Without `gate`, every frame is searched whole.
     """
-    tracker = Tracker(detector.conf)
+    tracker = Tracker(detector.conf, 0 if live else HINDSIGHT)
+    keen = copy.copy(detector)
+    keen.conf = tracker.floor
+    faults: list[BaseException] = []
+    held: deque[tuple[Look, Step]] = deque()
     last: Tracked | None = None
-    fault: BaseException | None = None
+    try:
+        looks = _looks(frames, Gate(gate), detector, faults)
+        for look, found in _search(keen, looks, tracker, live):
+            held.append((look, tracker.update(found, look.camera)))
+            if len(held) > (0 if live else HINDSIGHT):
+                yield (last := _result(*held.popleft()))
+    except (Exception, KeyboardInterrupt) as error:
+        faults.append(error)
+    ended = tracker.close()
+    while held:
+        result = _result(*held.popleft())
+        yield result if held else replace(result, ended=result.ended + ended)
+        last = None
+    if last and ended:
+        yield Tracked(last.frame, last.found[:0], ended=ended, closing=True)
+    if faults:
+        raise faults[0]
+
+
+def _result(look: Look, step: Step) -> Tracked:
+    news = (step.confirmed, step.ended, step.relabelled)
+    return Tracked(look.frame, step.found, *news, look.camera, look.regions is not None)
+
+
+def _looks(
+    frames: Iterable[Frame], gate: Gate, detector: Detector, faults: list[BaseException]
+) -> Iterator[Look]:
+    """A fault is set aside, so that the frames on their way through the detector still finish."""
     try:
         for frame in frames:
-            found, confirmed, ended = tracker.update(detector(frame))
-            held, last = last, Tracked(frame, found, tuple(confirmed), tuple(ended))
-            if live:
-                yield last
-            elif held:
-                yield held
+            height, width = frame.pixels.shape[:2]
+            yield gate.look(frame, detector.view.scale_for(width, height))
     except (Exception, KeyboardInterrupt) as error:
-        fault = error
-    if last:
-        ended = tracker.close()
-        if not live:
-            yield replace(last, ended=(*last.ended, *ended))
-        elif ended:
-            yield Tracked(last.frame, last.found[:0], ended=tuple(ended), closing=True)
-    if fault:
-        raise fault
+        faults.append(error)
+
+
+def _search(
+    detector: Detector, looks: Iterable[Look], tracker: Tracker, live: bool
+) -> Iterator[tuple[Look, Detections]]:
+    """Whole frames of a file run several at once. Regions depend on the frame before."""
+    interest: deque[Boxes] = deque([no_boxes()], _FRAMES_OF_INTEREST)
+    for overlapped, run in itertools.groupby(looks, lambda look: look.regions is None and not live):
+        if overlapped:
+            yield from _search_together(detector, run)
+            continue
+        for look in run:
+            frame = look.frame
+            if look.regions is None:
+                found = detector(frame)
+            else:
+                regions = [look.regions, tracker.expected_boxes(frame.time), *interest]
+                found = detector.detect_regions(frame.pixels, np.concatenate(regions))
+                found = replace(found, source=frame.source, frame=frame.index, time=frame.time)
+            interest.append(found.boxes[found.scores < tracker.threshold][:_MOST_OF_INTEREST])
+            yield look, found
+
+
+def _search_together(
+    detector: Detector, looks: Iterable[Look]
+) -> Iterator[tuple[Look, Detections]]:
+    # Not `itertools.tee`, which frees its items in blocks of 57.
+    waiting: deque[Look] = deque()
+
+    def frames() -> Iterator[Frame]:
+        for look in looks:
+            waiting.append(look)
+            yield look.frame
+
+    for found in detector.stream(frames()):
+        yield waiting.popleft(), found

@@ -1,11 +1,38 @@
-"""Gives detections identities."""
+"""Gives detections identities: starts, confirms, names and ends tracks."""
 
+from collections import deque
 from dataclasses import dataclass, replace
+from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
-from skyspeck.core.boxes import centres, sizes
+from skyspeck.core.arrays import Boxes, Floats, Ints, Mask
+from skyspeck.core.boxes import centres, clip, no_boxes, sides, sizes
 from skyspeck.core.detections import Detections
+from skyspeck.core.pairing import pairs_within
+from skyspeck.video import courses
+from skyspeck.video.matching import Expected, Seen, match
+from skyspeck.video.pace import Clock, DetectorHabits
+from skyspeck.video.repeats import merge_repeats
+
+WEAK_SHARE = 0.25
+"""A detection with this share of the threshold may continue a track, though not start one."""
+FEWEST_SIGHTINGS = 3
+PATIENCE, FRAMES_OF_PATIENCE = 2.0, 10
+"""Seconds for which a confirmed track may go unseen, or frames if those last longer."""
+WEAK_PATIENCE = 10.0
+"""Seconds for which it may live on weak detections alone."""
+
+_PROOF, _DISPROOF = 4.0, -0.5
+"""The evidence at which a tentative track is confirmed, and dropped."""
+_AT_THRESHOLD, _MOST_A_FRAME, _FOR_A_MISS = 0.4, 1.4, -0.5
+_CLEAR_CLASS, _WAIT_FOR_CLASS = 0.7, 0.5
+"""Confirmation waits until one class has this share of the votes, or for this many seconds."""
+_RELABEL_LEAD = 1.25
+_SECONDS_OF_SIZE = 0.2
+
+Rows: TypeAlias = NDArray[Any]
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,34 +55,227 @@ class Track:
     """In how many frames it was seen."""
 
 
+@dataclass(frozen=True, eq=False, slots=True)
+class Step:
+    """What one frame did to the tracks."""
+
+    sightings: Detections
+    """Of all tracks. A tentative one has a negative number."""
+    confirmed: tuple[Track, ...]
+    ended: tuple[Track, ...]
+    relabelled: tuple[Track, ...]
+
+    @property
+    def found(self) -> Detections:
+        """The sightings of confirmed tracks, with steadied boxes and each track's class."""
+        assert self.sightings.tracks is not None
+        return self.sightings[self.sightings.tracks > 0]
+
+
+def _no_rows(classes: int) -> Rows:
+    whole = ("id", "label", "sightings", "misses", "first_frame", "last_frame")
+    real = ("evidence", "score_sum", "first_time", "last_time", "age", "unseen", "since_strong")
+    fields: list[Any] = [("course", courses.COURSE), ("sides", float, 2), ("box", float, 4)]
+    fields += [(name, np.int64) for name in whole] + [(name, float) for name in real]
+    return np.zeros(0, [*fields, ("votes", float, (classes,))])
+
+
 class Tracker:
-    def __init__(self, threshold: float) -> None:
-        self._threshold, self._count = threshold, 0
-        self._open: dict[int, Track] = {}
+    """Follows the objects of one video. Give `update` each frame's detections, down to `floor`.
 
-    def update(self, found: Detections) -> tuple[Detections, list[Track], list[Track]]:
-        found = found[found.scores >= self._threshold]
-        frame, time = found.frame or 0, found.time or 0
-        free, ids, confirmed = dict(self._open), [], []
-        for box, score, label in zip(found.boxes, found.scores, found.labels, strict=True):
-            gaps = {
-                i: np.hypot(*(centres(np.array(t.box)) - centres(box))) for i, t in free.items()
-            }
-            near = min(gaps, key=gaps.__getitem__, default=0)
-            if near and gaps[near] < 3 * sizes(box):
-                old = free.pop(near)
-                track = replace(old, last_frame=frame, last_time=time, box=tuple(box.tolist()))
-                track = replace(track, sightings=old.sightings + 1)
-            else:
-                self._count += 1
-                when = (frame, frame, time, time)
-                track = Track(self._count, label, float(score), *when, tuple(box.tolist()), 1)
-                confirmed.append(track)
-            self._open[track.id] = track
-            ids.append(track.id)
-        ended = [self._open.pop(i) for i, track in free.items() if time - track.last_time > 1]
-        return replace(found, tracks=np.array(ids, np.int64)), confirmed, ended
+    `threshold` is the score that starts a track. With `hindsight`, a track's confirmation also
+    adds it to that many earlier steps, so a step is final only after so many more.
+    """
 
-    def close(self) -> list[Track]:
-        ended, self._open = list(self._open.values()), {}
-        return ended
+    def __init__(self, threshold: float, hindsight: int = 0) -> None:
+        self.threshold, self.floor = threshold, threshold * WEAK_SHARE
+        self._rows = _no_rows(1)
+        self._names: tuple[str, ...] = ()
+        self._clock, self._habits = Clock(), DetectorHabits()
+        self._past: deque[Step] = deque(maxlen=hindsight)
+        self._started = self._confirmed = 0
+
+    def update(self, found: Detections, camera: Floats | None = None) -> Step:
+        """`camera` is a (2, 3) affine map from the last frame's pixels to this one's."""
+        self._names = found.names
+        # A copy, so that Ctrl-C in here leaves `close` a whole state.
+        rows = self._rows.copy() if len(self._rows) else _no_rows(len(found.names))
+        seconds = self._clock.tick(found.frame, found.time)
+        for since in ("age", "unseen", "since_strong"):
+            rows[since] += seconds
+        rows["misses"] += 1
+        if camera is not None:
+            courses.carry(rows["course"], camera)
+            rows["sides"] *= np.sqrt(abs(np.linalg.det(camera[:, :2])))
+        patience = max(PATIENCE, FRAMES_OF_PATIENCE * self._clock.step)
+        stale = (rows["unseen"] > patience) | (rows["since_strong"] > WEAK_PATIENCE)
+        ended, rows = self._tracks(rows, stale), rows[~stale]
+
+        usable = (found.scores >= self.floor) & (sides(found.boxes) > 0).all(1)
+        found, votes, spare = merge_repeats(found[usable])
+        tracks, detections, gone = self._continue(rows, found)
+        ended += self._tracks(rows, gone)
+        spare[detections] = True
+        new = np.flatnonzero(~spare & (found.scores >= self.threshold))
+        if len(new):
+            tracks = np.concatenate([tracks, len(rows) + np.arange(len(new))])
+            detections = np.concatenate([detections, new])
+            rows = np.concatenate([rows, self._start(found.boxes[new], rows)], dtype=rows.dtype)
+            gone = np.concatenate([gone, np.zeros(len(new), bool)])
+        order = np.argsort(detections)
+        tracks, found, votes = tracks[order], found[detections[order]], votes[detections[order]]
+
+        self._note(rows, tracks, found, votes)
+        relabelled = self._tracks(rows, _relabel(rows))
+        confirmed = self._tracks(rows, self._confirm(rows))
+        boxes, labels, ids = (rows[field][tracks] for field in ("box", "label", "id"))
+        sightings = replace(found, boxes=boxes.astype(np.float32), classes=labels, tracks=ids)
+        step = Step(sightings, confirmed, ended, relabelled)
+        self._past.append(step)
+        self._rows = rows[~gone & ((rows["id"] > 0) | (rows["evidence"] > _DISPROOF))]
+        return step
+
+    def close(self) -> tuple[Track, ...]:
+        """End every open track."""
+        rows, self._rows = self._rows, self._rows[:0]
+        return self._tracks(rows, np.ones(len(rows), bool))
+
+    def expected_boxes(self, time: float) -> Boxes:
+        """Where each track, tentative ones too, should be looked for at `time`."""
+        rows = self._rows
+        if not len(rows):
+            return no_boxes()
+        ahead = courses.predict(
+            rows["course"], _size(rows), rows["unseen"] + self._clock.until(time)
+        )
+        # An object that strays further than this has moved, and motion gives it away.
+        doubt = np.minimum(2 * np.sqrt(ahead["spread"][:, 1, :1]), 16)
+        return _boxes(courses.mean(ahead), rows["sides"] + 2 * doubt)
+
+    def _continue(self, rows: Rows, found: Detections) -> tuple[Ints, Ints, Mask]:
+        """Move tracks to their detections. Gives the pairs, and which tracks left the frame."""
+        strong = found.scores >= self.threshold
+        if not len(rows):
+            return np.zeros(0, np.intp), np.zeros(0, np.intp), np.zeros(0, bool)
+        size = _size(rows)
+        ahead = courses.predict(rows["course"], size, rows["unseen"])
+        noise = self._habits.centre_variance(size)
+        odds = np.where(rows["id"] > 0, 4.0, 1.0) / rows["misses"]
+        shares = rows["votes"] / rows["votes"].sum(1, keepdims=True)
+        expected = Expected(ahead, rows["sides"], noise, odds, shares, rows["misses"] == 1)
+        clutter = self._habits.clutter(strong, found.width * found.height)
+        seen = Seen(centres(found.boxes), sides(found.boxes), found.classes, clutter)
+        tracks, detections, _, shift = match(expected, seen)
+        ahead["place"] += shift
+        rows["course"]["place"] += shift
+        rows["course"][tracks] = courses.correct(
+            ahead[tracks], seen.places[detections], noise[tracks]
+        )
+
+        before, now = rows["sides"][tracks], seen.sides[detections]
+        self._habits.learn(before, now, np.delete(strong, detections))
+        pull = np.maximum(
+            1 / (rows["sightings"][tracks] + 1),
+            -np.expm1(-rows["unseen"][tracks] / _SECONDS_OF_SIZE),
+        )
+        slack = 4 * np.sqrt(noise[tracks, None])
+        rows["sides"][tracks] = np.clip(
+            before + pull[:, None] * (now - before), now - slack, now + slack
+        )
+
+        places = courses.mean(ahead)
+        gone = ((places < 0) | (places > [found.width, found.height])).any(1)
+        gone &= rows["misses"] >= FEWEST_SIGHTINGS
+        gone[tracks] = False
+        return tracks, detections, gone
+
+    def _start(self, boxes: Boxes, others: Rows) -> Rows:
+        rows = np.zeros(len(boxes), others.dtype)
+        places, size = centres(boxes), sizes(boxes)
+        velocity = _neighbours_velocity(places, size, others[others["id"] > 0]["course"])
+        rows["course"] = courses.start(places, size, self._habits.centre_variance(size), velocity)
+        rows["sides"] = sides(boxes)
+        rows["id"] = -1 - self._started - np.arange(len(rows))
+        rows["first_frame"], rows["first_time"] = self._clock.frame, self._clock.time
+        self._started += len(rows)
+        return rows
+
+    def _note(self, rows: Rows, tracks: Ints, found: Detections, votes: Floats) -> None:
+        """Record a sighting of each of `tracks`, and a miss of the others."""
+        strong = found.scores >= self.threshold
+        lead = _log_odds(found.scores) - _log_odds(np.array(self.threshold))
+        evidence = np.full(len(rows), _FOR_A_MISS)
+        lead = np.where(strong, (lead + _AT_THRESHOLD) * self._clock.novelty, lead)
+        evidence[tracks] = np.clip(lead, _FOR_A_MISS, _MOST_A_FRAME)
+        rows["evidence"] += evidence
+        rows["votes"][tracks] += votes
+        rows["score_sum"][tracks] += found.scores
+        rows["sightings"][tracks] += 1
+        rows["misses"][tracks] = rows["unseen"][tracks] = rows["since_strong"][tracks[strong]] = 0
+        rows["last_frame"][tracks], rows["last_time"][tracks] = self._clock.frame, self._clock.time
+        boxes = _boxes(courses.mean(rows["course"][tracks]), rows["sides"][tracks])
+        rows["box"][tracks] = clip(boxes, found.width, found.height)
+
+    def _confirm(self, rows: Rows) -> Mask:
+        ready = (rows["id"] < 0) & (rows["misses"] == 0) & (rows["evidence"] >= _PROOF)
+        if not ready.any():
+            return ready
+        clear = rows["votes"].max(1) >= _CLEAR_CLASS * rows["votes"].sum(1)
+        ready &= (rows["sightings"] >= FEWEST_SIGHTINGS) & (clear | (rows["age"] > _WAIT_FOR_CLASS))
+        # Tentative numbers fall as rows are added, so their negatives are sorted.
+        serials, labels = -rows["id"][ready], rows["label"][ready]
+        ids = rows["id"][ready] = self._confirmed + 1 + np.arange(len(serials))
+        self._confirmed += len(serials)
+        for step in self._past:
+            earlier = step.sightings.tracks
+            assert earlier is not None
+            same = np.isin(-earlier, serials)
+            which = np.searchsorted(serials, -earlier[same])
+            earlier[same], step.sightings.classes[same] = ids[which], labels[which]
+        return ready
+
+    def _tracks(self, rows: Rows, which: Mask) -> tuple[Track, ...]:
+        """The confirmed ones of the chosen rows."""
+        return tuple(
+            Track(
+                int(row["id"]),
+                self._names[row["label"]],
+                float(row["score_sum"] / row["sightings"]),
+                *row[["first_frame", "last_frame", "first_time", "last_time"]].item(),
+                tuple(row["box"].tolist()),
+                int(row["sightings"]),
+            )
+            for row in rows[which & (rows["id"] > 0)]
+        )
+
+
+def _relabel(rows: Rows) -> Mask:
+    """Give each track its leading class. A confirmed one changes only for a clear lead."""
+    votes = rows["votes"]
+    held = votes[np.arange(len(rows)), rows["label"]]
+    changed = votes.max(1) > held * np.where(rows["id"] > 0, _RELABEL_LEAD, 1)
+    rows["label"][changed] = votes[changed].argmax(1)
+    return changed
+
+
+def _neighbours_velocity(places: Floats, size: Floats, others: courses.Courses) -> Floats:
+    """That of the nearest other object, if one is near: traffic and flocks move together."""
+    there = courses.mean(others)
+    rows, columns = pairs_within(places, 8 * size, there)
+    far_first = np.argsort(-np.hypot(*(places[rows] - there[columns]).T))
+    velocity = np.zeros((len(places), 2))
+    velocity[rows[far_first]] = courses.mean(others, "velocity")[columns[far_first]]
+    return velocity
+
+
+def _size(rows: Rows) -> Floats:
+    return np.sqrt(rows["sides"].prod(1))
+
+
+def _boxes(places: Floats, lengths: Floats) -> Boxes:
+    return np.concatenate([places - lengths / 2, places + lengths / 2], 1)
+
+
+def _log_odds(scores: Floats) -> Floats:
+    scores = np.clip(scores, 1e-4, 1 - 1e-4)
+    return np.log(scores / (1 - scores))

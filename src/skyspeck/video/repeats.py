@@ -1,0 +1,38 @@
+"""A detector may give one object several boxes: of two classes, or one tight and one loose."""
+
+import numpy as np
+
+from skyspeck.core.arrays import Floats, Mask
+from skyspeck.core.boxes import areas, centres, sides
+from skyspeck.core.detections import Detections
+from skyspeck.core.pairing import pairs_within
+
+_SAME_BOX_IOU = 0.65
+_INSIDE, _CONCENTRIC = 0.8, 0.2
+
+
+def merge_repeats(found: Detections) -> tuple[Detections, Floats, Mask]:
+    """Keep the best of boxes that nearly coincide.
+
+    Also gives each kept box's votes for every class, and whether it shares its centre with a
+    better box. Such a one may be a second object, so it can continue a track but not start one.
+    """
+    found = found[np.argsort(-found.scores, kind="stable")]
+    boxes, places, lengths = found.boxes, centres(found.boxes), sides(found.boxes)
+    a, b = pairs_within(places, _CONCENTRIC * lengths.max(1), places)
+    better, worse = np.minimum(a, b)[a != b], np.maximum(a, b)[a != b]
+    common = np.minimum(boxes[better, 2:], boxes[worse, 2:])
+    common -= np.maximum(boxes[better, :2], boxes[worse, :2])
+    shared, first, second = np.maximum(common, 0).prod(1), areas(boxes[better]), areas(boxes[worse])
+    nested = shared > _INSIDE * np.minimum(first, second)
+    same = shared > _SAME_BOX_IOU * (first + second - shared)
+
+    # Squared, so that a few clear views outvote many doubtful ones.
+    weights = found.scores.astype(float) ** 2 + 1e-12
+    votes = np.zeros((len(found), len(found.names)))
+    votes[np.arange(len(found)), found.classes] = weights
+    rivals = worse[nested | same]
+    np.maximum.at(votes, (better[nested | same], found.classes[rivals]), weights[rivals])
+    keep, spare = np.ones(len(found), bool), np.zeros(len(found), bool)
+    keep[worse[same]], spare[rivals] = False, True
+    return found[keep], votes[keep], spare[keep]
