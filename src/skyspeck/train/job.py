@@ -154,8 +154,8 @@ def _train(
     # Only now, with all that can refuse the run behind it, does anything in its folder change.
     run = open_run()
     keeper = Keeper(run, state, card, learner, val, device)
-    checks = affordable_checks(pixels, val, card.view)
-    schedule = Schedule(recipe, feed.steps_per_epoch, began - at.seconds, at.progress, checks)
+    costs = affordable_checks(pixels, val, card.view), len(learner.network.state_dict())
+    schedule = Schedule(recipe, feed.steps_per_epoch, began - at.seconds, at.progress, *costs)
     try:
         if processes.leads():
             with replacing(run.recipe) as scratch:

@@ -10,7 +10,8 @@ MOST_CHECKS = 10
 MINUTES_PER_CHECK = 4
 CHECK_SHARE = 0.02
 """One validation of a timed run takes about this share of its budget."""
-EXPORT_SECONDS = 3
+EXPORT_SECONDS, EXPORT_SECONDS_A_TENSOR = 1.5, 0.005
+"""A timed run leaves this for its export, which takes longer the more layers there are."""
 LEAST_TRAINING_SHARE = 0.5
 """A timed run trains for this share of its budget even if starting up took the rest."""
 LONG_RUN = 3
@@ -20,11 +21,18 @@ LONG_RUN = 3
 class Schedule:
     """`began` is the `time.monotonic` at which the run would have begun, had it never stopped.
 
-    `checks` is the most validations that a run of epochs can afford.
+    `checks` is the most validations that a run of epochs can afford, and `tensors` counts the
+    network's.
     """
 
     def __init__(
-        self, recipe: Recipe, steps_per_epoch: int, began: float, progress: float, checks: int = 1
+        self,
+        recipe: Recipe,
+        steps_per_epoch: int,
+        began: float,
+        progress: float,
+        checks: int = 1,
+        tensors: int = 0,
     ) -> None:
         self.recipe, self.steps_per_epoch, self.began = recipe, steps_per_epoch, began
         (self.seconds,) = processes.largest(self.clock())
@@ -36,7 +44,8 @@ class Schedule:
             self._checks = min(math.ceil(recipe.minutes / MINUTES_PER_CHECK), MOST_CHECKS)
             self.check_seconds = CHECK_SHARE * budget
             self._from, self._from_progress = self.seconds, progress
-            left = budget - self.check_seconds - EXPORT_SECONDS - self._from
+            export = EXPORT_SECONDS + EXPORT_SECONDS_A_TENSOR * tensors
+            left = budget - self.check_seconds - export - self._from
             self._span = max(left, LEAST_TRAINING_SHARE * budget * (1 - progress), 1e-9)
 
     def clock(self) -> float:
