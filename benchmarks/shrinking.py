@@ -14,7 +14,7 @@ from measure import SKYSPECK, measure, print_header, print_row
 
 from skyspeck import Detector, open_dataset
 from skyspeck.infer.runtimes import import_openvino
-from skyspeck.infer.shortcuts import cheaper
+from skyspeck.infer.shortcuts import cheaper, silu_without_exponentials
 from skyspeck.media.samples import read_sample
 
 PICTURES, ROUNDS = 8, 4
@@ -52,7 +52,10 @@ def float_share(model: Path, picture: np.ndarray) -> float:
     pixels = np.ascontiguousarray(picture[None, :512, :640])
     read = core.read_model(model)
     read.reshape(list(pixels.shape))
-    compiled = core.compile_model(cheaper(read), "CPU", {"PERF_COUNT": True})
+    read = cheaper(read)
+    if core.get_property("CPU", "INFERENCE_PRECISION_HINT").get_type_name() == "bf16":
+        silu_without_exponentials(read)
+    compiled = core.compile_model(read, "CPU", {"PERF_COUNT": True})
     floor = np.log(card.threshold / (1 - card.threshold), dtype=np.float32)
     request = compiled.create_infer_request()
     for _ in range(20):

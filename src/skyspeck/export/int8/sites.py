@@ -53,10 +53,12 @@ class _Graph:
 
 def find_sites(model: onnx.ModelProto) -> list[Site]:
     """In running order. The two outputs are never rounded."""
-    graph, stored = _Graph(model.graph), {each.name for each in model.graph.initializer}
+    graph, stored = _Graph(model.graph), {each.name: each.dims for each in model.graph.initializer}
     box_towers = graph.behind("distances") - graph.behind("logits")
-    # Towers with bins are heavy, and in float they run only at the cells where a score passes.
-    floats = box_towers if graph.any_made_by(box_towers, "Softmax") else set()
+    # Towers of 3x3 filters and bins are heavy, and in float they run only where a score passes.
+    shapes = [stored.get(name, []) for each in box_towers for name in graph.makers[each].input]
+    heavy = graph.any_made_by(box_towers, "Softmax") and [3, 3] in [list(s)[2:] for s in shapes]
+    floats = box_towers if heavy else set()
     sites: list[Site] = []
     for node in model.graph.node:
         learnt = node.op_type == "Conv" and node.input[1] in stored
