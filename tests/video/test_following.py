@@ -65,10 +65,10 @@ def test_a_fixed_camera_is_searched_in_parts_and_misses_no_frame_of_a_flyer():
 
 
 def test_the_sweep_finds_what_never_moves():
-    steps = list(follow(DarkSpots(blind_until=3), (frame(n, [(500, 300)]) for n in range(30))))
+    steps = list(follow(DarkSpots(blind_until=3), (frame(n, [(500, 300)]) for n in range(40))))
     (track,) = steps[-1].ended
     assert track.first_frame <= 3 + SWEEP_FRAMES
-    assert track.sightings == 30 - track.first_frame
+    assert track.sightings == 40 - track.first_frame
 
 
 @pytest.mark.parametrize(

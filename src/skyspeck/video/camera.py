@@ -12,9 +12,9 @@ _ROWS, _COLUMNS = 6, 10
 """One landmark for each cell, so that neither a flyer nor a caption can outvote the scene."""
 _FAINTEST_CORNER = 1e-4
 _FEWEST_LANDMARKS = 8
-_STILL = 0.5
-"""In pixels of the small picture."""
-_STILL_SHARE = 0.4
+_TREMBLE = 2.0
+"""Pixels by which a camera at rest may shift, as a mast does in the wind."""
+_STILL_SHARE = 0.35
 """Clouds, trees and traffic may move the other landmarks."""
 _MISMATCH = 20
 _SECONDS_OF_LANDMARKS = 1.0
@@ -37,20 +37,21 @@ class CameraWatch:
         """
         while max(grey.shape) > 1.4 * _LONG_SIDE and min(grey.shape) > 1:
             grey = halved(grey)
+        shrunk = width / grey.shape[1]
         settling = 0 <= time - self._moved_at < _SECONDS_TO_SETTLE
         moved, camera = False, np.eye(2, 3)
         if self._reference is not None and self._reference.shape != grey.shape:
             moved = True
         elif len(self._landmarks) >= _FEWEST_LANDMARKS:
-            moved, camera = self._measure(grey, settling)
+            moved, camera = self._measure(grey, max(_TREMBLE / shrunk, 0.5), settling)
         if moved:
             self._moved_at = time
         if moved or settling or not 0 <= time - self._chosen_at < _SECONDS_OF_LANDMARKS:
             self._reference, self._landmarks, self._chosen_at = grey, _landmarks(grey), time
-        camera[:, 2] *= width / grey.shape[1]
+        camera[:, 2] *= shrunk
         return camera if moved or settling else None
 
-    def _measure(self, grey: Pixels, even_if_still: bool) -> tuple[bool, Floats]:
+    def _measure(self, grey: Pixels, tremble: float, even_if_still: bool) -> tuple[bool, Floats]:
         assert self._reference is not None
         # Optical flow takes a change of exposure for motion.
         gain = (cv2.mean(self._reference)[0] + 1) / (cv2.mean(grey)[0] + 1)
@@ -60,11 +61,12 @@ class CameraWatch:
         )
         followed = (followed[:, 0] > 0) & (mismatch[:, 0] < _MISMATCH)
         before, now = self._landmarks[followed], now[followed]
-        still = np.count_nonzero(np.hypot(*(now - before).T) < _STILL)
-        moved = bool(still < _STILL_SHARE * len(followed))
+        still = np.count_nonzero(np.hypot(*(now - before).T) < tremble)
+        enough = _STILL_SHARE * len(followed)
+        moved = bool(still < enough)
         if (moved or even_if_still) and len(now) >= _FEWEST_LANDMARKS:
             camera, agree = cv2.estimateAffinePartial2D(before, now, ransacReprojThreshold=1)
-            if camera is not None and agree.sum() >= max(_FEWEST_LANDMARKS, len(now) / 3):
+            if camera is not None and agree.sum() >= max(_FEWEST_LANDMARKS, enough):
                 return moved, cast(Floats, camera)
         return moved, np.eye(2, 3)
 

@@ -4,13 +4,14 @@ import copy
 import itertools
 from collections import deque
 from collections.abc import Generator, Iterable, Iterator
+from contextlib import closing
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from skyspeck.core.arrays import Boxes, Floats
-from skyspeck.core.boxes import no_boxes
+from skyspeck.core.arrays import Floats
 from skyspeck.core.detections import Detections
+from skyspeck.core.threads import threaded_map
 from skyspeck.infer.detector import Detector
 from skyspeck.media.video import Frame
 from skyspeck.video.gate import Gate, Look
@@ -18,8 +19,6 @@ from skyspeck.video.tracker import Step, Track, Tracker
 
 HINDSIGHT = 8
 """Frames for which a file's results wait, so that they can show a track from its start."""
-_FRAMES_OF_INTEREST, _MOST_OF_INTEREST = 6, 4
-"""Where weak detections were, the best few are searched again for this many frames."""
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -54,6 +53,7 @@ def follow(
     The last result ends every open track, also when `frames` raises or Ctrl-C arrives; the
     exception follows it. With `live`, a result never waits for a later frame, so the open tracks
     end in one extra result, marked `closing`. Without `gate`, every frame is searched whole.
+    Unless `live`, another thread draws from `frames`.
     """
     tracker = Tracker(detector.conf, 0 if live else HINDSIGHT)
     keen = copy.copy(detector)
@@ -61,12 +61,13 @@ def follow(
     faults: list[BaseException] = []
     held: deque[tuple[Look, Step]] = deque()
     last: Tracked | None = None
+    looks = _looks(frames, Gate(gate), detector, faults)
     try:
-        looks = _looks(frames, Gate(gate), detector, faults)
-        for look, found in _search(keen, looks, tracker, live):
-            held.append((look, tracker.update(found, look.camera)))
-            if len(held) > (0 if live else HINDSIGHT):
-                yield (last := _result(*held.popleft()))
+        with closing(looks if live else _read_ahead(looks)) as coming:
+            for look, found in _search(keen, coming, tracker, live):
+                held.append((look, tracker.update(found, look.camera)))
+                if len(held) > (0 if live else HINDSIGHT):
+                    yield (last := _result(*held.popleft()))
     except (Exception, KeyboardInterrupt) as error:
         faults.append(error)
     ended = tracker.close()
@@ -87,7 +88,7 @@ def _result(look: Look, step: Step) -> Tracked:
 
 def _looks(
     frames: Iterable[Frame], gate: Gate, detector: Detector, faults: list[BaseException]
-) -> Iterator[Look]:
+) -> Generator[Look, None, None]:
     """A fault is set aside, so that the frames on their way through the detector still finish."""
     try:
         for frame in frames:
@@ -97,11 +98,18 @@ def _looks(
         faults.append(error)
 
 
+def _read_ahead(looks: Iterator[Look]) -> Generator[Look, None, None]:
+    """Decode and gate the next frames while the detector works on this one."""
+    for look in threaded_map(lambda _: next(looks, None), itertools.count(), workers=1):
+        if look is None:
+            return
+        yield look
+
+
 def _search(
     detector: Detector, looks: Iterable[Look], tracker: Tracker, live: bool
 ) -> Iterator[tuple[Look, Detections]]:
     """Whole frames of a file run several at once. Regions depend on the frame before."""
-    interest: deque[Boxes] = deque([no_boxes()], _FRAMES_OF_INTEREST)
     for overlapped, run in itertools.groupby(looks, lambda look: look.regions is None and not live):
         if overlapped:
             yield from _search_together(detector, run)
@@ -111,10 +119,9 @@ def _search(
             if look.regions is None:
                 found = detector(frame)
             else:
-                regions = [look.regions, tracker.expected_boxes(frame.time), *interest]
+                regions = [look.regions, tracker.expected_boxes(frame.time)]
                 found = detector.detect_regions(frame.pixels, np.concatenate(regions))
                 found = replace(found, source=frame.source, frame=frame.index, time=frame.time)
-            interest.append(found.boxes[found.scores < tracker.threshold][:_MOST_OF_INTEREST])
             yield look, found
 
 

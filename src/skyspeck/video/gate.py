@@ -10,7 +10,7 @@ from skyspeck.infer.tiles import CONTEXT, SMALLEST_WINDOW
 from skyspeck.media.video import Frame
 from skyspeck.video.camera import CameraWatch, halved
 
-SWEEP_FRAMES = 15
+SWEEP_FRAMES = 30
 """Every part of the frame is searched at least once in this many frames."""
 
 _CELL = 8
@@ -19,7 +19,8 @@ _BACKGROUND_RATE, _UNREST_RATE = 0.25, 0.04
 _FAINTEST_CHANGE, _TIMES_USUAL = 4.0, 2.5
 """A cell has moved when it changed by so many grey levels plus so many times its usual change."""
 _BUSY_SHARE = 0.1
-_MOST_SPOTS = 12
+_PLAIN, _MOST_FAINT = 2.5, 3
+"""Spots that pass their bar so many times are all searched, and so many of the fainter ones."""
 
 
 class Look(NamedTuple):
@@ -57,8 +58,7 @@ class Gate:
 
 def sweep(width: int, height: int, scale: float) -> Boxes:
     """Squares that cover a frame. With its context, each fills one of the detector's windows."""
-    window = SMALLEST_WINDOW * (4 if width * height * scale**2 > 1e6 else 2)
-    side = (window - 2 * CONTEXT) / scale - 1
+    side = (2 * SMALLEST_WINDOW - 2 * CONTEXT) / scale - 1
     xs, ys = (np.linspace(0, length, int(length // side) + 2) for length in (width, height))
     corners = [np.meshgrid(xs[:-1], ys[:-1]), np.meshgrid(xs[1:], ys[1:])]
     return np.reshape(corners, (4, -1)).T
@@ -94,8 +94,7 @@ class Changes:
         strength = np.zeros(count)
         np.maximum.at(strength, spot[moved], surprise[moved])
         order = 1 + np.argsort(-strength[1:])
-        # Faint spots beyond the first few are left to the sweep, which bounds a frame's cost.
-        chosen = stats[order[: max(_MOST_SPOTS, np.count_nonzero(strength > 3))]]
+        chosen = stats[order[: np.count_nonzero(strength > _PLAIN) + _MOST_FAINT]]
         return _CELL * np.concatenate([chosen[:, :2], chosen[:, :2] + chosen[:, 2:4]], 1) * 1.0
 
     def _change(self, grey: Pixels) -> Floats:

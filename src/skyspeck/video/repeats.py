@@ -11,20 +11,23 @@ _SAME_BOX_IOU = 0.65
 _INSIDE, _CONCENTRIC = 0.8, 0.2
 
 
-def merge_repeats(found: Detections) -> tuple[Detections, Floats, Mask]:
+def merge_repeats(found: Detections, threshold: float) -> tuple[Detections, Floats, Mask]:
     """Keep the best of boxes that nearly coincide.
 
-    Also gives each kept box's votes for every class, and whether it shares its centre with a
-    better box. Such a one may be a second object, so it can continue a track but not start one.
+    Also gives each kept box's votes for every class, and whether it is spare: it shares its
+    centre with a better box, or is weak and touches one. Such a box may be a second object, so it
+    can continue a track but not start one.
     """
     found = found[np.argsort(-found.scores, kind="stable")]
     boxes, places, lengths = found.boxes, centres(found.boxes), sides(found.boxes)
-    a, b = pairs_within(places, _CONCENTRIC * lengths.max(1), places)
+    a, b = pairs_within(places, lengths.max(1), places)
     better, worse = np.minimum(a, b)[a != b], np.maximum(a, b)[a != b]
     common = np.minimum(boxes[better, 2:], boxes[worse, 2:])
     common -= np.maximum(boxes[better, :2], boxes[worse, :2])
     shared, first, second = np.maximum(common, 0).prod(1), areas(boxes[better]), areas(boxes[worse])
+    apart = np.abs(places[better] - places[worse]).max(1)
     nested = shared > _INSIDE * np.minimum(first, second)
+    nested &= apart < _CONCENTRIC * np.maximum(lengths[better], lengths[worse]).max(1)
     same = shared > _SAME_BOX_IOU * (first + second - shared)
 
     # Squared, so that a few clear views outvote many doubtful ones.
@@ -35,4 +38,5 @@ def merge_repeats(found: Detections) -> tuple[Detections, Floats, Mask]:
     np.maximum.at(votes, (better[nested | same], found.classes[rivals]), weights[rivals])
     keep, spare = np.ones(len(found), bool), np.zeros(len(found), bool)
     keep[worse[same]], spare[rivals] = False, True
+    spare[worse[(shared > 0) & (found.scores[worse] < threshold)]] = True
     return found[keep], votes[keep], spare[keep]

@@ -17,16 +17,27 @@ from skyspeck.video.pace import Clock, DetectorHabits
 from skyspeck.video.repeats import merge_repeats
 
 WEAK_SHARE = 0.25
-"""A detection with this share of the threshold may continue a track, though not start one."""
+"""Detections count from this share of the threshold."""
+TRAVELLER_SHARE = 0.5
+"""Scenery stays put. So a track that has travelled needs lower scores."""
 FEWEST_SIGHTINGS = 3
 PATIENCE, FRAMES_OF_PATIENCE = 2.0, 10
 """Seconds for which a confirmed track may go unseen, or frames if those last longer."""
 WEAK_PATIENCE = 10.0
 """Seconds for which it may live on weak detections alone."""
 
-_PROOF, _DISPROOF = 4.0, -0.5
-"""The evidence at which a tentative track is confirmed, and dropped."""
-_AT_THRESHOLD, _MOST_A_FRAME, _FOR_A_MISS = 0.4, 1.4, -0.5
+_PROOF, _DEEPEST_DOUBT = 4.0, -12.0
+"""The evidence that confirms a track, and the least. What has long looked like nothing is not
+confirmed by a few good frames."""
+_TENTATIVE_MISSES = (2, 8)
+"""A tentative track is dropped after as many misses in a row as it has sightings, within these."""
+_TRAVEL, _SECONDS_OF_TRAVEL = 0.6, 3.0
+"""A track has travelled once it went this many lengths, smoothly, in about so many seconds."""
+_HOP = 0.25
+"""A detection this many lengths from where it was expected may be on the next bush or cloud."""
+_MOST_DOUBTFUL = 4
+"""How many tracks without recent strong detections are worth a search of their own."""
+_AT_THRESHOLD, _MOST_A_FRAME, _FOR_A_MISS = 0.15, 1.4, -0.5
 _CLEAR_CLASS, _WAIT_FOR_CLASS = 0.7, 0.5
 """Confirmation waits until one class has this share of the votes, or for this many seconds."""
 _RELABEL_LEAD = 1.25
@@ -76,6 +87,7 @@ def _no_rows(classes: int) -> Rows:
     whole = ("id", "label", "sightings", "misses", "first_frame", "last_frame")
     real = ("evidence", "score_sum", "first_time", "last_time", "age", "unseen", "since_strong")
     fields: list[Any] = [("course", courses.COURSE), ("sides", float, 2), ("box", float, 4)]
+    fields += [("way", float, 2), ("travelled", bool)]
     fields += [(name, np.int64) for name in whole] + [(name, float) for name in real]
     return np.zeros(0, [*fields, ("votes", float, (classes,))])
 
@@ -83,7 +95,7 @@ def _no_rows(classes: int) -> Rows:
 class Tracker:
     """Follows the objects of one video. Give `update` each frame's detections, down to `floor`.
 
-    `threshold` is the score that starts a track. With `hindsight`, a track's confirmation also
+    `threshold` is the score that a track must reach. With `hindsight`, a track's confirmation also
     adds it to that many earlier steps, so a step is final only after so many more.
     """
 
@@ -108,15 +120,17 @@ class Tracker:
             courses.carry(rows["course"], camera)
             rows["sides"] *= np.sqrt(abs(np.linalg.det(camera[:, :2])))
         patience = max(PATIENCE, FRAMES_OF_PATIENCE * self._clock.step)
-        stale = (rows["unseen"] > patience) | (rows["since_strong"] > WEAK_PATIENCE)
+        stale = (rows["unseen"] > patience) | (rows["id"] > 0) & (
+            rows["since_strong"] > WEAK_PATIENCE
+        )
         ended, rows = self._tracks(rows, stale), rows[~stale]
 
         usable = (found.scores >= self.floor) & (sides(found.boxes) > 0).all(1)
-        found, votes, spare = merge_repeats(found[usable])
+        found, votes, spare = merge_repeats(found[usable], self.threshold)
         tracks, detections, gone = self._continue(rows, found)
         ended += self._tracks(rows, gone)
         spare[detections] = True
-        new = np.flatnonzero(~spare & (found.scores >= self.threshold))
+        new = np.flatnonzero(~spare)
         if len(new):
             tracks = np.concatenate([tracks, len(rows) + np.arange(len(new))])
             detections = np.concatenate([detections, new])
@@ -132,7 +146,8 @@ class Tracker:
         sightings = replace(found, boxes=boxes.astype(np.float32), classes=labels, tracks=ids)
         step = Step(sightings, confirmed, ended, relabelled)
         self._past.append(step)
-        self._rows = rows[~gone & ((rows["id"] > 0) | (rows["evidence"] > _DISPROOF))]
+        hopeful = rows["misses"] <= np.clip(rows["sightings"], *_TENTATIVE_MISSES)
+        self._rows = rows[~gone & ((rows["id"] > 0) | hopeful)]
         return step
 
     def close(self) -> tuple[Track, ...]:
@@ -141,8 +156,12 @@ class Tracker:
         return self._tracks(rows, np.ones(len(rows), bool))
 
     def expected_boxes(self, time: float) -> Boxes:
-        """Where each track, tentative ones too, should be looked for at `time`."""
+        """Where tracks should be looked for at `time`: all but the most doubtful."""
         rows = self._rows
+        wanted = (rows["id"] > 0) | (rows["since_strong"] < 1)
+        promise = rows["score_sum"] / rows["sightings"] * (1 + rows["travelled"]) * ~wanted
+        wanted[np.argsort(-promise)[:_MOST_DOUBTFUL]] = True
+        rows = rows[wanted]
         if not len(rows):
             return no_boxes()
         ahead = courses.predict(
@@ -160,7 +179,8 @@ class Tracker:
         size = _size(rows)
         ahead = courses.predict(rows["course"], size, rows["unseen"])
         noise = self._habits.centre_variance(size)
-        odds = np.where(rows["id"] > 0, 4.0, 1.0) / rows["misses"]
+        believed = np.where(rows["since_strong"] < 1, 1, 0.2)
+        odds = np.where(rows["id"] > 0, 4, believed) / rows["misses"]
         shares = rows["votes"] / rows["votes"].sum(1, keepdims=True)
         expected = Expected(ahead, rows["sides"], noise, odds, shares, rows["misses"] == 1)
         clutter = self._habits.clutter(strong, found.width * found.height)
@@ -168,6 +188,7 @@ class Tracker:
         tracks, detections, _, shift = match(expected, seen)
         ahead["place"] += shift
         rows["course"]["place"] += shift
+        _notice_travel(rows, tracks, courses.mean(ahead[tracks]), seen.places[detections])
         rows["course"][tracks] = courses.correct(
             ahead[tracks], seen.places[detections], noise[tracks]
         )
@@ -194,7 +215,7 @@ class Tracker:
         places, size = centres(boxes), sizes(boxes)
         velocity = _neighbours_velocity(places, size, others[others["id"] > 0]["course"])
         rows["course"] = courses.start(places, size, self._habits.centre_variance(size), velocity)
-        rows["sides"] = sides(boxes)
+        rows["sides"], rows["since_strong"] = sides(boxes), np.inf
         rows["id"] = -1 - self._started - np.arange(len(rows))
         rows["first_frame"], rows["first_time"] = self._clock.frame, self._clock.time
         self._started += len(rows)
@@ -203,11 +224,12 @@ class Tracker:
     def _note(self, rows: Rows, tracks: Ints, found: Detections, votes: Floats) -> None:
         """Record a sighting of each of `tracks`, and a miss of the others."""
         strong = found.scores >= self.threshold
-        lead = _log_odds(found.scores) - _log_odds(np.array(self.threshold))
+        bar = self.threshold * np.where(rows["travelled"][tracks], TRAVELLER_SHARE, 1)
+        lead = _log_odds(found.scores) - _log_odds(bar)
+        lead = np.where(lead >= 0, (lead + _AT_THRESHOLD) * self._clock.novelty, lead)
         evidence = np.full(len(rows), _FOR_A_MISS)
-        lead = np.where(strong, (lead + _AT_THRESHOLD) * self._clock.novelty, lead)
         evidence[tracks] = np.clip(lead, _FOR_A_MISS, _MOST_A_FRAME)
-        rows["evidence"] += evidence
+        rows["evidence"] = np.maximum(rows["evidence"] + evidence, _DEEPEST_DOUBT)
         rows["votes"][tracks] += votes
         rows["score_sum"][tracks] += found.scores
         rows["sightings"][tracks] += 1
@@ -218,6 +240,7 @@ class Tracker:
 
     def _confirm(self, rows: Rows) -> Mask:
         ready = (rows["id"] < 0) & (rows["misses"] == 0) & (rows["evidence"] >= _PROOF)
+        ready &= rows["since_strong"] < WEAK_PATIENCE
         if not ready.any():
             return ready
         clear = rows["votes"].max(1) >= _CLEAR_CLASS * rows["votes"].sum(1)
@@ -247,6 +270,22 @@ class Tracker:
             )
             for row in rows[which & (rows["id"] > 0)]
         )
+
+
+def _notice_travel(rows: Rows, tracks: Ints, expected: Floats, seen: Floats) -> None:
+    """A track that has left its first place is no scenery, so the doubt of it is forgotten."""
+    matched = rows[tracks]
+    length = matched["sides"].max(1)
+    smooth = (np.hypot(*(seen - expected).T) < _HOP * length + 1) & (matched["misses"] == 1)
+    smooth &= matched["sightings"] > FEWEST_SIGHTINGS
+    # No few frames are enough, since stray detections line up by chance.
+    move = (expected - courses.mean(matched["course"])) / length[:, None]
+    move /= np.maximum(np.hypot(*move.T) / (_TRAVEL / 6), 1)[:, None]
+    way = matched["way"] * np.exp(-matched["unseen"] / _SECONDS_OF_TRAVEL)[:, None]
+    rows["way"][tracks] = way = way + move * smooth[:, None]
+    new = tracks[(np.hypot(*way.T) > _TRAVEL) & ~matched["travelled"]]
+    rows["travelled"][new] = True
+    rows["evidence"][new] = np.maximum(rows["evidence"][new], 0)
 
 
 def _relabel(rows: Rows) -> Mask:
