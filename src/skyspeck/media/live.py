@@ -199,8 +199,7 @@ class LiveSource:
                 self._notice_silence(item.arrived)
                 for frame in frames:
                     stamp = frame.time if item.timed and frame.pts is not None else None
-                    step = None if stamp is None or last_stamp is None else stamp - last_stamp
-                    self._publish(frame, item.arrived, step)
+                    self._publish(frame, item.arrived, _between(last_stamp, stamp))
                     last_stamp = stamp
                 self._idle = not self._packets
                 self._changed.notify_all()
@@ -238,6 +237,10 @@ class LiveSource:
         if self._gap and self._newest:
             self._on_gap(replace(self._gap, seconds=round(now - self._newest.arrived, 3)))
             self._gap = None
+
+
+def _between(first: float | None, second: float | None) -> float | None:
+    return None if first is None or second is None else second - first
 
 
 def _demuxed(

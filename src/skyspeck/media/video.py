@@ -164,8 +164,8 @@ class _Awaited:
         indexed = {"mp4", "matroska"} & {*stream.container.format.name.split(",")}
         self._applies = bool(indexed) and stream.codec_context.name in ("h264", "hevc")
         # A damaged key frame is known as one only from an MP4's index.
-        entries = stream.index_entries if "mp4" in indexed else ()
-        self._starts_with_key = len(entries) > 0 and entries[0].is_keyframe
+        entries = stream.index_entries
+        self._starts_with_key = "mp4" in indexed and len(entries) > 0 and entries[0].is_keyframe
         self._first_key: int | None = None
         self.stamps: set[int] = set()
 
