@@ -134,3 +134,9 @@ def test_a_live_result_never_waits_for_the_next_frame():
     assert [count for count, _ in steps] == [1, 2, 3, 4, 5, 5]
     assert [step.closing for _, step in steps] == [False] * 5 + [True]
     assert len(steps[-1][1].ended) == 1
+
+
+def test_a_crowd_is_searched_whole():
+    crowd = [(x, y) for x in range(20, 600, 60) for y in (50, 150, 250)]
+    steps = list(follow(DarkSpots(), (frame(n, crowd) for n in range(5))))
+    assert [(len(step.found), step.gated) for step in steps] == [(30, False)] * 5

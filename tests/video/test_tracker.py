@@ -128,3 +128,13 @@ def test_nothing_is_kept_of_tracks_that_ended():
         ended += len(tracker.update(seen(n, places, rate=4)).ended)
     assert ended == 20
     assert not len(tracker.expected_boxes(100))
+
+
+def test_a_burst_of_good_scores_confirms_a_faint_traveller_but_not_scenery():
+    def frame(n):
+        places = [[300, 300], [600 + 2 * n, 500]]
+        return seen(n, places, 20, [0.5 if 40 <= n < 52 else 0.25, 0.45 if n == 3 else 0.25])
+
+    (track,) = run(map(frame, range(80)))[1]
+    assert track.box[0] > 600
+    assert track.sightings == 80

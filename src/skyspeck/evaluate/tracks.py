@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skyspeck.core.arrays import Boxes, Floats, Ints
+from skyspeck.core.arrays import Boxes, Floats, Ints, Mask
 from skyspeck.core.boxes import ious
 from skyspeck.core.errors import SkyspeckError
 from skyspeck.core.pairing import best_pairs
@@ -65,7 +65,7 @@ def _count(truth: Sequence[TrackedBoxes], found: Sequence[TrackedBoxes]) -> Floa
     )
     lengths = true_length[links[0]] + found_length[links[1]]
 
-    def per_link(weights: Floats, which: Ints | slice = slice(None)) -> Floats:
+    def per_link(weights: Floats | Mask, which: Ints | slice = slice(None)) -> Floats:
         return np.bincount(link[which], weights[which], len(lengths)).astype(float)
 
     alignment = per_link(share) / (lengths - per_link(share))

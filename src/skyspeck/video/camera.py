@@ -39,7 +39,8 @@ class CameraWatch:
             grey = halved(grey)
         shrunk = width / grey.shape[1]
         settling = 0 <= time - self._moved_at < _SECONDS_TO_SETTLE
-        moved, camera = False, np.eye(2, 3)
+        camera: Floats = np.eye(2, 3)
+        moved = False
         if self._reference is not None and self._reference.shape != grey.shape:
             moved = True
         elif len(self._landmarks) >= _FEWEST_LANDMARKS:
@@ -56,10 +57,10 @@ class CameraWatch:
         # Optical flow takes a change of exposure for motion.
         gain = (cv2.mean(self._reference)[0] + 1) / (cv2.mean(grey)[0] + 1)
         grey = cast(Pixels, cv2.convertScaleAbs(grey, alpha=gain))
-        now, followed, mismatch = cv2.calcOpticalFlowPyrLK(
+        now, status, mismatch = cv2.calcOpticalFlowPyrLK(
             self._reference, grey, self._landmarks, cast(Any, None), winSize=(15, 15), maxLevel=3
         )
-        followed = (followed[:, 0] > 0) & (mismatch[:, 0] < _MISMATCH)
+        followed = np.logical_and(status[:, 0], mismatch[:, 0] < _MISMATCH)
         before, now = self._landmarks[followed], now[followed]
         still = np.count_nonzero(np.hypot(*(now - before).T) < tremble)
         enough = _STILL_SHARE * len(followed)

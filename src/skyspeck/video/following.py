@@ -13,6 +13,7 @@ from skyspeck.core.arrays import Floats
 from skyspeck.core.detections import Detections
 from skyspeck.core.threads import threaded_map
 from skyspeck.infer.detector import Detector
+from skyspeck.infer.tiles import SMALLEST_WINDOW
 from skyspeck.media.video import Frame
 from skyspeck.video.gate import Gate, Look
 from skyspeck.video.tracker import Step, Track, Tracker
@@ -61,7 +62,8 @@ def follow(
     faults: list[BaseException] = []
     held: deque[tuple[Look, Step]] = deque()
     last: Tracked | None = None
-    looks = _looks(frames, Gate(gate), detector, faults)
+    # An export of one fixed shape takes as long for a small region as for a frame.
+    looks = _looks(frames, Gate(gate and not detector.view.shape), detector, faults)
     try:
         with closing(looks if live else _read_ahead(looks)) as coming:
             for look, found in _search(keen, coming, tracker, live):
@@ -115,14 +117,19 @@ def _search(
             yield from _search_together(detector, run)
             continue
         for look in run:
-            frame = look.frame
-            if look.regions is None:
-                found = detector(frame)
-            else:
-                regions = [look.regions, tracker.expected_boxes(frame.time)]
-                found = detector.detect_regions(frame.pixels, np.concatenate(regions))
-                found = replace(found, source=frame.source, frame=frame.index, time=frame.time)
-            yield look, found
+            yield _search_alone(detector, look, tracker)
+
+
+def _search_alone(detector: Detector, look: Look, tracker: Tracker) -> tuple[Look, Detections]:
+    frame = look.frame
+    height, width = frame.pixels.shape[:2]
+    if look.regions is not None:
+        regions = np.concatenate([look.regions, tracker.expected_boxes(frame.time)])
+        window = SMALLEST_WINDOW / detector.view.scale_for(width, height)
+        if len(regions) * window**2 < width * height:
+            found = detector.detect_regions(frame.pixels, regions)
+            return look, replace(found, source=frame.source, frame=frame.index, time=frame.time)
+    return look._replace(regions=None), detector(frame)
 
 
 def _search_together(

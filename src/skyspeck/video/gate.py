@@ -92,7 +92,7 @@ class Changes:
             return None
         count, spot, stats, _ = cv2.connectedComponentsWithStats(moved.astype(np.uint8))
         strength = np.zeros(count)
-        np.maximum.at(strength, spot[moved], surprise[moved])
+        np.maximum.at(strength, spot[moved].astype(np.intp), surprise[moved])
         order = 1 + np.argsort(-strength[1:])
         chosen = stats[order[: np.count_nonzero(strength > _PLAIN) + _MOST_FAINT]]
         return _CELL * np.concatenate([chosen[:, :2], chosen[:, :2] + chosen[:, 2:4]], 1) * 1.0

@@ -57,7 +57,7 @@ class Matches(NamedTuple):
 def match(expected: Expected, seen: Seen) -> Matches:
     """Pair tracks with detections, also after a move of the camera that nobody reported."""
     plain = _match_shifted(expected, seen, np.zeros(2))
-    recent = np.count_nonzero(expected.recent)
+    recent = int(expected.recent.sum())
     sure = np.count_nonzero(expected.recent[plain.tracks] & (plain.gains > _SURE_GAIN))
     if min(recent, len(seen.places)) < _FEWEST_VOTERS or 2 * sure > recent:
         return plain

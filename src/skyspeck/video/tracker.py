@@ -2,48 +2,30 @@
 
 from collections import deque
 from dataclasses import dataclass, replace
-from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
 from skyspeck.core.arrays import Boxes, Floats, Ints, Mask
 from skyspeck.core.boxes import centres, clip, no_boxes, sides, sizes
 from skyspeck.core.detections import Detections
 from skyspeck.core.pairing import pairs_within
-from skyspeck.video import courses
+from skyspeck.video import courses, evidence
+from skyspeck.video.evidence import Rows
 from skyspeck.video.matching import Expected, Seen, match
 from skyspeck.video.pace import Clock, DetectorHabits
 from skyspeck.video.repeats import merge_repeats
 
-WEAK_SHARE = 0.25
-"""Detections count from this share of the threshold."""
-TRAVELLER_SHARE = 0.5
-"""Scenery stays put. So a track that has travelled needs lower scores."""
-FEWEST_SIGHTINGS = 3
+WEAK_SHARE, FAINTEST = 0.25, 0.02
+"""Detections count from this share of the threshold, unless that is a fainter score than this."""
 PATIENCE, FRAMES_OF_PATIENCE = 2.0, 10
 """Seconds for which a confirmed track may go unseen, or frames if those last longer."""
-WEAK_PATIENCE = 10.0
-"""Seconds for which it may live on weak detections alone."""
 
-_PROOF, _DEEPEST_DOUBT = 4.0, -12.0
-"""The evidence that confirms a track, and the least. What has long looked like nothing is not
-confirmed by a few good frames."""
-_TENTATIVE_MISSES = (2, 8)
-"""A tentative track is dropped after as many misses in a row as it has sightings, within these."""
-_TRAVEL, _SECONDS_OF_TRAVEL = 0.6, 3.0
-"""A track has travelled once it went this many lengths, smoothly, in about so many seconds."""
-_HOP = 0.25
-"""A detection this many lengths from where it was expected may be on the next bush or cloud."""
 _MOST_DOUBTFUL = 4
-"""How many tracks without recent strong detections are worth a search of their own."""
-_AT_THRESHOLD, _MOST_A_FRAME, _FOR_A_MISS = 0.15, 1.4, -0.5
-_CLEAR_CLASS, _WAIT_FOR_CLASS = 0.7, 0.5
-"""Confirmation waits until one class has this share of the votes, or for this many seconds."""
-_RELABEL_LEAD = 1.25
+"""How many tracks without a recent strong detection are worth a search of their own."""
+_CONFIRMED_ODDS, _TENTATIVE_ODDS, _DOUBTFUL_ODDS = 4, 1, 0.2
+"""Of a track being detected again in the next frame."""
+_MISSES_OUTSIDE = 3
 _SECONDS_OF_SIZE = 0.2
-
-Rows: TypeAlias = NDArray[Any]
 
 
 @dataclass(frozen=True, slots=True)
@@ -83,15 +65,6 @@ class Step:
         return self.sightings[self.sightings.tracks > 0]
 
 
-def _no_rows(classes: int) -> Rows:
-    whole = ("id", "label", "sightings", "misses", "first_frame", "last_frame")
-    real = ("evidence", "score_sum", "first_time", "last_time", "age", "unseen", "since_strong")
-    fields: list[Any] = [("course", courses.COURSE), ("sides", float, 2), ("box", float, 4)]
-    fields += [("way", float, 2), ("travelled", bool)]
-    fields += [(name, np.int64) for name in whole] + [(name, float) for name in real]
-    return np.zeros(0, [*fields, ("votes", float, (classes,))])
-
-
 class Tracker:
     """Follows the objects of one video. Give `update` each frame's detections, down to `floor`.
 
@@ -100,8 +73,9 @@ class Tracker:
     """
 
     def __init__(self, threshold: float, hindsight: int = 0) -> None:
-        self.threshold, self.floor = threshold, threshold * WEAK_SHARE
-        self._rows = _no_rows(1)
+        self.threshold = threshold
+        self.floor = min(max(threshold * WEAK_SHARE, FAINTEST), threshold)
+        self._rows = evidence.no_rows(1)
         self._names: tuple[str, ...] = ()
         self._clock, self._habits = Clock(), DetectorHabits()
         self._past: deque[Step] = deque(maxlen=hindsight)
@@ -111,7 +85,7 @@ class Tracker:
         """`camera` is a (2, 3) affine map from the last frame's pixels to this one's."""
         self._names = found.names
         # A copy, so that Ctrl-C in here leaves `close` a whole state.
-        rows = self._rows.copy() if len(self._rows) else _no_rows(len(found.names))
+        rows = self._rows.copy() if len(self._rows) else evidence.no_rows(len(found.names))
         seconds = self._clock.tick(found.frame, found.time)
         for since in ("age", "unseen", "since_strong"):
             rows[since] += seconds
@@ -120,9 +94,8 @@ class Tracker:
             courses.carry(rows["course"], camera)
             rows["sides"] *= np.sqrt(abs(np.linalg.det(camera[:, :2])))
         patience = max(PATIENCE, FRAMES_OF_PATIENCE * self._clock.step)
-        stale = (rows["unseen"] > patience) | (rows["id"] > 0) & (
-            rows["since_strong"] > WEAK_PATIENCE
-        )
+        faded = (rows["id"] > 0) & (rows["since_strong"] > evidence.WEAK_PATIENCE)
+        stale = faded | (rows["unseen"] > patience)
         ended, rows = self._tracks(rows, stale), rows[~stale]
 
         usable = (found.scores >= self.floor) & (sides(found.boxes) > 0).all(1)
@@ -140,14 +113,13 @@ class Tracker:
         tracks, found, votes = tracks[order], found[detections[order]], votes[detections[order]]
 
         self._note(rows, tracks, found, votes)
-        relabelled = self._tracks(rows, _relabel(rows))
+        relabelled = self._tracks(rows, evidence.relabel(rows))
         confirmed = self._tracks(rows, self._confirm(rows))
         boxes, labels, ids = (rows[field][tracks] for field in ("box", "label", "id"))
         sightings = replace(found, boxes=boxes.astype(np.float32), classes=labels, tracks=ids)
         step = Step(sightings, confirmed, ended, relabelled)
         self._past.append(step)
-        hopeful = rows["misses"] <= np.clip(rows["sightings"], *_TENTATIVE_MISSES)
-        self._rows = rows[~gone & ((rows["id"] > 0) | hopeful)]
+        self._rows = rows[~gone & evidence.worth_keeping(rows)]
         return step
 
     def close(self) -> tuple[Track, ...]:
@@ -158,7 +130,7 @@ class Tracker:
     def expected_boxes(self, time: float) -> Boxes:
         """Where tracks should be looked for at `time`: all but the most doubtful."""
         rows = self._rows
-        wanted = (rows["id"] > 0) | (rows["since_strong"] < 1)
+        wanted = ~_doubtful(rows)
         promise = rows["score_sum"] / rows["sightings"] * (1 + rows["travelled"]) * ~wanted
         wanted[np.argsort(-promise)[:_MOST_DOUBTFUL]] = True
         rows = rows[wanted]
@@ -179,8 +151,14 @@ class Tracker:
         size = _size(rows)
         ahead = courses.predict(rows["course"], size, rows["unseen"])
         noise = self._habits.centre_variance(size)
-        believed = np.where(rows["since_strong"] < 1, 1, 0.2)
-        odds = np.where(rows["id"] > 0, 4, believed) / rows["misses"]
+        odds = (
+            np.select(
+                [rows["id"] > 0, _doubtful(rows)],
+                [_CONFIRMED_ODDS, _DOUBTFUL_ODDS],
+                _TENTATIVE_ODDS,
+            )
+            / rows["misses"]
+        )
         shares = rows["votes"] / rows["votes"].sum(1, keepdims=True)
         expected = Expected(ahead, rows["sides"], noise, odds, shares, rows["misses"] == 1)
         clutter = self._habits.clutter(strong, found.width * found.height)
@@ -188,7 +166,7 @@ class Tracker:
         tracks, detections, _, shift = match(expected, seen)
         ahead["place"] += shift
         rows["course"]["place"] += shift
-        _notice_travel(rows, tracks, courses.mean(ahead[tracks]), seen.places[detections])
+        evidence.notice_travel(rows, tracks, courses.mean(ahead[tracks]), seen.places[detections])
         rows["course"][tracks] = courses.correct(
             ahead[tracks], seen.places[detections], noise[tracks]
         )
@@ -206,7 +184,7 @@ class Tracker:
 
         places = courses.mean(ahead)
         gone = ((places < 0) | (places > [found.width, found.height])).any(1)
-        gone &= rows["misses"] >= FEWEST_SIGHTINGS
+        gone &= rows["misses"] >= _MISSES_OUTSIDE
         gone[tracks] = False
         return tracks, detections, gone
 
@@ -224,12 +202,7 @@ class Tracker:
     def _note(self, rows: Rows, tracks: Ints, found: Detections, votes: Floats) -> None:
         """Record a sighting of each of `tracks`, and a miss of the others."""
         strong = found.scores >= self.threshold
-        bar = self.threshold * np.where(rows["travelled"][tracks], TRAVELLER_SHARE, 1)
-        lead = _log_odds(found.scores) - _log_odds(bar)
-        lead = np.where(lead >= 0, (lead + _AT_THRESHOLD) * self._clock.novelty, lead)
-        evidence = np.full(len(rows), _FOR_A_MISS)
-        evidence[tracks] = np.clip(lead, _FOR_A_MISS, _MOST_A_FRAME)
-        rows["evidence"] = np.maximum(rows["evidence"] + evidence, _DEEPEST_DOUBT)
+        evidence.weigh(rows, tracks, found.scores, self.threshold, self._clock.novelty)
         rows["votes"][tracks] += votes
         rows["score_sum"][tracks] += found.scores
         rows["sightings"][tracks] += 1
@@ -239,12 +212,9 @@ class Tracker:
         rows["box"][tracks] = clip(boxes, found.width, found.height)
 
     def _confirm(self, rows: Rows) -> Mask:
-        ready = (rows["id"] < 0) & (rows["misses"] == 0) & (rows["evidence"] >= _PROOF)
-        ready &= rows["since_strong"] < WEAK_PATIENCE
+        ready = evidence.proven(rows)
         if not ready.any():
             return ready
-        clear = rows["votes"].max(1) >= _CLEAR_CLASS * rows["votes"].sum(1)
-        ready &= (rows["sightings"] >= FEWEST_SIGHTINGS) & (clear | (rows["age"] > _WAIT_FOR_CLASS))
         # Tentative numbers fall as rows are added, so their negatives are sorted.
         serials, labels = -rows["id"][ready], rows["label"][ready]
         ids = rows["id"][ready] = self._confirmed + 1 + np.arange(len(serials))
@@ -264,7 +234,10 @@ class Tracker:
                 int(row["id"]),
                 self._names[row["label"]],
                 float(row["score_sum"] / row["sightings"]),
-                *row[["first_frame", "last_frame", "first_time", "last_time"]].item(),
+                int(row["first_frame"]),
+                int(row["last_frame"]),
+                float(row["first_time"]),
+                float(row["last_time"]),
                 tuple(row["box"].tolist()),
                 int(row["sightings"]),
             )
@@ -272,29 +245,8 @@ class Tracker:
         )
 
 
-def _notice_travel(rows: Rows, tracks: Ints, expected: Floats, seen: Floats) -> None:
-    """A track that has left its first place is no scenery, so the doubt of it is forgotten."""
-    matched = rows[tracks]
-    length = matched["sides"].max(1)
-    smooth = (np.hypot(*(seen - expected).T) < _HOP * length + 1) & (matched["misses"] == 1)
-    smooth &= matched["sightings"] > FEWEST_SIGHTINGS
-    # No few frames are enough, since stray detections line up by chance.
-    move = (expected - courses.mean(matched["course"])) / length[:, None]
-    move /= np.maximum(np.hypot(*move.T) / (_TRAVEL / 6), 1)[:, None]
-    way = matched["way"] * np.exp(-matched["unseen"] / _SECONDS_OF_TRAVEL)[:, None]
-    rows["way"][tracks] = way = way + move * smooth[:, None]
-    new = tracks[(np.hypot(*way.T) > _TRAVEL) & ~matched["travelled"]]
-    rows["travelled"][new] = True
-    rows["evidence"][new] = np.maximum(rows["evidence"][new], 0)
-
-
-def _relabel(rows: Rows) -> Mask:
-    """Give each track its leading class. A confirmed one changes only for a clear lead."""
-    votes = rows["votes"]
-    held = votes[np.arange(len(rows)), rows["label"]]
-    changed = votes.max(1) > held * np.where(rows["id"] > 0, _RELABEL_LEAD, 1)
-    rows["label"][changed] = votes[changed].argmax(1)
-    return changed
+def _doubtful(rows: Rows) -> Mask:
+    return (rows["id"] < 0) & (rows["since_strong"] >= 1)
 
 
 def _neighbours_velocity(places: Floats, size: Floats, others: courses.Courses) -> Floats:
@@ -313,8 +265,3 @@ def _size(rows: Rows) -> Floats:
 
 def _boxes(places: Floats, lengths: Floats) -> Boxes:
     return np.concatenate([places - lengths / 2, places + lengths / 2], 1)
-
-
-def _log_odds(scores: Floats) -> Floats:
-    scores = np.clip(scores, 1e-4, 1 - 1e-4)
-    return np.log(scores / (1 - scores))
