@@ -56,6 +56,33 @@ def train(data: str, arch: str, steps: str, batch: str, device: str, *options: s
     )
 
 
+def learn(data: str, arch: str, epochs: str, size: str, batch: str, seed: str) -> None:
+    """A whole run with the settings of skyspeck's `paper` recipe."""
+    from ultralytics import YOLO
+
+    model = YOLO(f"{arch}.yaml")
+    model.add_callback("on_train_batch_start", use_every_core)
+    model.train(
+        data=data,
+        epochs=int(epochs),
+        imgsz=int(size),
+        batch=int(batch),
+        nbs=int(batch),
+        seed=int(seed),
+        optimizer="SGD",
+        warmup_epochs=0.03 * int(epochs),
+        close_mosaic=0,
+        cache="ram",
+        channels_last=True,
+        deterministic=False,
+        pretrained=False,
+        plots=False,
+        val=False,
+        device="cpu",
+    )
+    print(json.dumps({"weights": str(model.trainer.last)}))
+
+
 def _untrained(arch: str, data: str) -> object:
     import torch
     from ultralytics.nn.tasks import DetectionModel
@@ -109,15 +136,14 @@ def sliced(model: str, height: str, width: str, overlap: str, whole: str, *rest:
         results = [get_sliced_prediction(frame, detector, *options, verbose=0) for frame in frames]
         seconds.append(time.perf_counter() - began)
     found = [
-        [[*map(float, box.bbox.to_xyxy()), box.score.value, box.category.id] for box in boxes]
+        [[*box.bbox.to_xyxy(), box.score.value, box.category.id] for box in boxes]
         for boxes in (result.object_prediction_list for result in results)
     ]
-    print(json.dumps({"seconds": seconds, "found": found}))
+    print(json.dumps({"seconds": seconds, "found": found}, default=float))
 
 
 if __name__ == "__main__":
     # Importing OpenVINO's converter sends telemetry unless this import fails.
     sys.modules["openvino_telemetry"] = None
-    {"train": train, "export": export, "detect": detect, "sliced": sliced}[sys.argv[1]](
-        *sys.argv[2:]
-    )
+    jobs = {job.__name__: job for job in (train, learn, export, detect, sliced)}
+    jobs[sys.argv[1]](*sys.argv[2:])
