@@ -1,21 +1,11 @@
 """`skyspeck synth`."""
 
-import re
 from pathlib import Path
 from typing import Annotated
 
 from typer import Option
 
-from skyspeck.cli.options import OutFolder, Overwrite, Seed
-from skyspeck.core.errors import SkyspeckError
-
-
-def _pair(option: str, text: str, example: str) -> tuple[int, int]:
-    """Two numbers, or one that stands for both."""
-    match = re.fullmatch(r"\s*(\d{1,9})\s*(?:[-x\u00d7,]\s*(\d{1,9})\s*)?", text.lower())
-    if not match:
-        raise SkyspeckError(f"{option} {text}: give whole pixels, as in {example}")
-    return int(match[1]), int(match[2] or match[1])
+from skyspeck.cli.options import OutFolder, Overwrite, Seed, parse_pair
 
 
 def command(
@@ -64,11 +54,11 @@ def command(
     folder = synthesize(
         out,
         images=images,
-        size=_pair("--size", size, "640x512"),
+        size=parse_pair("--size", size, "640x512"),
         videos=videos,
         frames=frames,
         backgrounds=backgrounds,
-        object_sizes=_pair("--object-sizes", object_sizes, "6-80"),
+        object_sizes=parse_pair("--object-sizes", object_sizes, "6-80"),
         objects=objects,
         real_share=real_share,
         most_objects=most_objects,
