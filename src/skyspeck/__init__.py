@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from skyspeck.studies.runner import run_study as run_study
     from skyspeck.train.job import train_model as train_model
     from skyspeck.train.recipe import Recipe as Recipe
+    from skyspeck.video import follow as follow
 
 _HOMES = {
     "Detections": "core.detections",
@@ -54,6 +55,7 @@ _HOMES = {
     "run_study": "studies.runner",
     "train_model": "train.job",
     "Recipe": "train.recipe",
+    "follow": "video",
 }
 
 

@@ -138,3 +138,9 @@ def test_a_burst_of_good_scores_confirms_a_faint_traveller_but_not_scenery():
     (track,) = run(map(frame, range(80)))[1]
     assert track.box[0] > 600
     assert track.sightings == 80
+
+
+@pytest.mark.parametrize(("size", "tracks"), [(200, 1), (20, 2)])
+def test_a_box_within_a_large_object_is_a_part_of_it(size, tracks):
+    places = [[500, 500], [500, 500 + size / 4]]
+    assert len(run(seen(n, places, [size, size / 2]) for n in range(9))[1]) == tracks
