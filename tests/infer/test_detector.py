@@ -137,13 +137,23 @@ def test_a_second_guess_at_an_object_shows_only_below_the_default_threshold(tile
     assert both.scores[1] < 0.25
 
 
-def test_an_overview_adds_only_the_objects_that_are_too_large_for_the_model():
-    class SmallOnes(Rectangles):
-        def __call__(self, pixels, many):
-            logits, distances = super().__call__(pixels, many)
-            logits[distances[..., 0] + distances[..., 2] > 200 / 8] = -9
-            return logits, distances
+class SmallOnes(Rectangles):
+    def __call__(self, pixels, many):
+        logits, distances = super().__call__(pixels, many)
+        logits[distances[..., 0] + distances[..., 2] > 200 / 8] = -9
+        return logits, distances
 
+
+def test_a_model_of_crops_finds_a_close_object_in_a_small_picture_and_in_a_region():
+    model, boxes = SmallOnes(), [[10, 10, 20, 20], [300, 90, 600, 390]]
+    pixels = picture(1920, 1080, boxes)
+    assert corners(Detector(model)(pixels)) == boxes[:1]
+    model.card = model.card.but(view=model.card.view.but(overview=True))
+    assert corners(Detector(model)(pixels)) == boxes
+    assert corners(Detector(model).detect_regions(pixels, boxes[1:])) == boxes[1:]
+
+
+def test_an_overview_adds_only_the_objects_that_are_too_large_for_the_model():
     boxes = [[10, 10, 20, 20], [300, 90, 600, 390], [1130, 100, 1280, 251]]
     assert corners(Detector(SmallOnes())(picture(2400, 480, boxes))) == boxes
     assert len(Detector(SmallOnes(), tile="off")(picture(2400, 480, boxes))) == 2

@@ -55,6 +55,8 @@ class View(Settings):
     """A resized picture with a longer side is cut into tiles."""
     shape: tuple[PositiveInt, PositiveInt] | None = None
     """Height and width, when an exported file takes no other."""
+    overview: bool = False
+    """Whether every picture is also run reduced, for objects larger than the training crops."""
 
     def scale_for(self, width: int, height: int) -> float:
         if self.size is None:
@@ -64,7 +66,7 @@ class View(Settings):
 
     def at_size(self, size: int) -> Self:
         """The view that gives every picture exactly this long side."""
-        return self.but(size=size, min_scale=0, max_scale=None)
+        return self.but(size=size, min_scale=0, max_scale=None, overview=False)
 
 
 class ModelCard(Settings):

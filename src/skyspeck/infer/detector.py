@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Literal, TypeAlias, TypeVar, cast
 import numpy as np
 
 from skyspeck.core.arrays import PADDING, Boxes, Ints, Pixels
-from skyspeck.core.boxes import clip, intersections, sides
+from skyspeck.core.boxes import clip, intersections, sides, sizes
 from skyspeck.core.bundled import EXPORTED, WEIGHTS, model_file
 from skyspeck.core.card import Head, View
 from skyspeck.core.detections import Detections
@@ -21,7 +21,7 @@ from skyspeck.infer.backend import Backend
 from skyspeck.infer.batches import Seen, Tile, batches, look
 from skyspeck.infer.decode import Finds
 from skyspeck.infer.fit import Fit
-from skyspeck.infer.overview import overview_of, with_large_objects
+from skyspeck.infer.overview import LARGE, overview_of, with_large_objects
 from skyspeck.infer.tiles import join_tiles, plan_windows
 from skyspeck.media.images import read_image, resize
 from skyspeck.media.samples import read_sample
@@ -105,6 +105,9 @@ class Detector:
         else:
             tiles = (Tile(window, fit.cut(pixels, window)) for window in windows)
             finds = self._joined(self._look(tiles, many=False), fit)
+            large = (sizes(wanted / fit.factors) >= LARGE).any()
+            if large and (overview := overview_of(fit, self.view.overview)):
+                finds = self._with_overview(finds, pixels, fit, overview, many=False)
         return self._result(finds.take(intersections(finds.boxes, wanted).sum(1) > 0), fit)
 
     def detect_large(
@@ -151,16 +154,20 @@ class Detector:
         fit = Fit.of(self.view, pixels.shape[1], pixels.shape[0], name=name)
         return self._result(self._find(pixels, fit, many), fit, name, frame, time), pixels
 
-    def _find(self, pixels: Pixels, fit: Fit, many: bool) -> Finds:
+    def _find(self, pixels: Pixels, fit: Fit, many: bool, reduced: bool = False) -> Finds:
         resized, plan = resize(pixels, *fit.size), fit.tiles()
         tiles = (Tile(at, resized[at[1] : at[3], at[0] : at[2]]) for at in plan)
         spread = not many and len(plan) >= TILES_PER_THREAD * usable_cores()
         finds = self._joined(
             self._look_in_threads(tiles) if spread else self._look(tiles, many), fit
         )
-        if not (overview := overview_of(fit)):
-            return finds
-        distant = self._find(resized, overview, many)
+        overview = overview_of(fit, self.view.overview and not reduced)
+        return self._with_overview(finds, resized, fit, overview, many) if overview else finds
+
+    def _with_overview(
+        self, finds: Finds, pixels: Pixels, fit: Fit, overview: Fit, many: bool
+    ) -> Finds:
+        distant = self._find(pixels, overview, many, reduced=True)
         finds = with_large_objects(finds, distant, fit, self.card.threshold)
         return finds.take(finds.scores >= self.conf)
 

@@ -1,4 +1,4 @@
-"""A second, reduced look at a large picture, for objects too big for a model of tiny ones."""
+"""A second, reduced look at a picture, for objects too big for a model of tiny ones."""
 
 import numpy as np
 
@@ -15,9 +15,9 @@ SHARED = 0.7
 """Two boxes of a class are one object if this much of the smaller lies in the other."""
 
 
-def overview_of(fit: Fit) -> Fit | None:
-    """None for a picture that is small, or is run whole."""
-    if max(fit.size) <= LONGEST_WITHOUT or len(fit.tiles()) == 1:
+def overview_of(fit: Fit, always: bool = False) -> Fit | None:
+    """None for a picture that is small or is run whole, unless the model `always` has one."""
+    if not always and (max(fit.size) <= LONGEST_WITHOUT or len(fit.tiles()) == 1):
         return None
     width, height = (max(round(side / REDUCTION), 1) for side in fit.size)
     return fit._replace(size=(width, height))

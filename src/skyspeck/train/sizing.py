@@ -29,7 +29,8 @@ def choose_view(recipe: Recipe, samples: Sequence[Sample]) -> View:
     small, median = np.percentile(objects, [10, 50])
     scale = round(float(min(max(AMPLE_MEDIAN / median, AMPLE_SMALL / small), 1)), 2) or 0.01
     usual = np.median([max(sample.width, sample.height) for sample in samples])
-    return View(size=max(round(usual * scale), 32), min_scale=scale, max_scale=MAX_ENLARGEMENT)
+    size = max(round(usual * scale), 32)
+    return View(size=size, min_scale=scale, max_scale=MAX_ENLARGEMENT, overview=True)
 
 
 def object_sides(samples: Sequence[Sample], view: View) -> Floats:
