@@ -102,9 +102,9 @@ def command(
     as_json: options.AsJson = False,
 ) -> None:
     """Follow objects in a video, webcam or stream, with events, counts and map positions."""
+    from skyspeck.core.stopping import stop_on_signals
     from skyspeck.geo import Overrides
     from skyspeck.infer.detector import Detector
-    from skyspeck.jobs.stopping import stop_on_signals
     from skyspeck.jobs.track import track_video
     from skyspeck.media.streams import Connection
 

@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING
 from skyspeck.core.errors import SkyspeckError
 from skyspeck.core.files import output_folder
 from skyspeck.core.progress import log, tracked
+from skyspeck.core.stopping import stop_on_signals
 from skyspeck.geo import Overrides
 from skyspeck.jobs.background import background
 from skyspeck.jobs.formats import choose_formats
 from skyspeck.jobs.sources import find_sources
-from skyspeck.jobs.stopping import stop_on_signals
 from skyspeck.jobs.track_formats import TRACK_FORMATS
 from skyspeck.jobs.track_results import Results, Wanted
 from skyspeck.jobs.track_run import TrackingRun

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 
 from skyspeck.core.errors import SkyspeckError
 from skyspeck.core.progress import log
+from skyspeck.core.stopping import stop_on_signals
 from skyspeck.feed.batches import Prepared
-from skyspeck.jobs.stopping import stop_on_signals
 from skyspeck.models import processes
 from skyspeck.train.journal import Journal
 from skyspeck.train.keeper import Keeper

@@ -1,4 +1,4 @@
-"""Turns Ctrl-C and SIGTERM into a request to stop, so that a run ends between two frames."""
+"""Turns Ctrl-C and SIGTERM into a request to stop, so that a run ends between two steps."""
 
 import signal
 import threading
