@@ -10,7 +10,7 @@ from skyspeck.core.pairing import best_pairs, pairs_within
 seeds, counts = st.integers(0, 10_000), st.integers(0, 5)
 
 
-@given(seeds, counts, counts)
+@given(seeds, counts, st.integers(0, 60))
 def test_pairs_within_agrees_with_comparing_everything(seed, first, second):
     rng = np.random.default_rng(seed)
     points, others = rng.integers(0, 9, (first, 2)), rng.integers(0, 9, (second, 2))

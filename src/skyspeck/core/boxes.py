@@ -42,7 +42,11 @@ def clip(boxes: Boxes, width: float, height: float) -> Boxes:
 
 def intersections(first: Boxes, second: Boxes) -> Floats:
     """(len(first), len(second)) shared areas."""
-    a, b = first[:, None], second[None]
+    return shared_areas(first[:, None], second[None])
+
+
+def shared_areas(a: Boxes, b: Boxes) -> Floats:
+    """Of each box with its counterpart."""
     width = np.minimum(a[..., 2], b[..., 2]) - np.maximum(a[..., 0], b[..., 0])
     height = np.minimum(a[..., 3], b[..., 3]) - np.maximum(a[..., 1], b[..., 1])
     return np.maximum(width, 0) * np.maximum(height, 0)

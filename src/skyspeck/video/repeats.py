@@ -3,9 +3,9 @@
 import numpy as np
 
 from skyspeck.core.arrays import Floats, Mask
-from skyspeck.core.boxes import areas, centres, sides
+from skyspeck.core.boxes import areas, centres, shared_areas, sides
 from skyspeck.core.detections import Detections
-from skyspeck.core.pairing import pairs_within
+from skyspeck.core.pairing import boxes_nearby
 
 _SAME_BOX_IOU = 0.65
 _INSIDE, _CONCENTRIC = 0.8, 0.2
@@ -23,11 +23,9 @@ def merge_repeats(found: Detections, threshold: float) -> tuple[Detections, Floa
     """
     found = found[np.argsort(-found.scores, kind="stable")]
     boxes, places, lengths = found.boxes, centres(found.boxes), sides(found.boxes)
-    a, b = pairs_within(places, lengths.max(1), places)
-    better, worse = np.minimum(a, b)[a != b], np.maximum(a, b)[a != b]
-    common = np.minimum(boxes[better, 2:], boxes[worse, 2:])
-    common -= np.maximum(boxes[better, :2], boxes[worse, :2])
-    shared, first, second = np.maximum(common, 0).prod(1), areas(boxes[better]), areas(boxes[worse])
+    better, worse = boxes_nearby(boxes)
+    shared = shared_areas(boxes[better], boxes[worse])
+    first, second = areas(boxes[better]), areas(boxes[worse])
     apart = np.abs(places[better] - places[worse]).max(1)
     nested = shared > _INSIDE * np.minimum(first, second)
     nested &= apart < _CONCENTRIC * np.maximum(lengths[better], lengths[worse]).max(1)
