@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 from skyspeck import Detections, Detector, SkyspeckError, detect_files, detect_raster
+from skyspeck.core.progress import log
 from skyspeck.media.images import read_image
 
 rasterio = pytest.importorskip("rasterio")
@@ -18,6 +19,7 @@ from rasterio.enums import ColorInterp  # noqa: E402
 from rasterio.transform import Affine  # noqa: E402
 
 from skyspeck.geo.raster import open_raster  # noqa: E402
+from skyspeck.geo.raster.reader import Raster  # noqa: E402
 
 pytestmark = pytest.mark.filterwarnings("ignore::rasterio.errors.NotGeoreferencedWarning")
 
@@ -65,7 +67,9 @@ def test_each_object_gets_one_whole_box(tmp_path, detector, values, profile):
     assert corners(detect_raster(path, detector)) == BOXES
 
 
-def test_one_tone_map_serves_every_tile_and_equals_that_of_a_picture(tmp_path, detector):
+@pytest.mark.parametrize("overview", [False, True])
+def test_one_tone_map_serves_every_tile_and_equals_that_of_a_picture(tmp_path, detector, overview):
+    detector.view = detector.view.but(overview=overview)
     values = scene([BOXES[0]], ground=7000, bright=7400, dtype="uint16", bands=1)
     values[:, 400:420, 600:620] = 7100
     path = save(tmp_path / "a.tif", values, **UTM)
@@ -97,7 +101,7 @@ def test_a_sparse_raster_of_40_000_px(tmp_path, network):
     run = detect_files(path, Detector(network, tile=2048), tmp_path / "out")
     [found] = json.loads(run.detections.read_text())["detections"]
     assert found["box"] == pytest.approx([30_010, 39_010, 30_020, 39_016], abs=0.02)
-    assert network.calls <= 4 and '"closeUps"' in run.report.read_text()
+    assert network.calls <= 4 + 1 and '"closeUps"' in run.report.read_text()
     assert read_image(run.pictures / "a.jpg").shape == (4096, 4096, 3)
     assert read_image(run.folder / "gallery/0-close.jpg")[48, 48, 0] > 200
 
@@ -204,6 +208,27 @@ def test_a_cut_file_keeps_what_could_be_read_and_is_an_error(tmp_path, detector)
         path.write_bytes(path.read_bytes()[:length])
         with pytest.raises(SkyspeckError, match=r"a\.tif: is damaged"):
             detect_raster(path, detector)
+
+
+def test_ctrl_c_keeps_the_part_that_was_searched(tmp_path, detector, monkeypatch, caplog):
+    def read(raster, window, *rest, **options):
+        if window[1] > 200:
+            raise KeyboardInterrupt
+        return whole(raster, window, *rest, **options)
+
+    whole = Raster.read
+    monkeypatch.setattr(Raster, "read", read)
+    monkeypatch.setattr("skyspeck.core.threads.usable_cores", lambda: 1)
+    monkeypatch.setattr(log, "propagate", True)
+    paths = [save(tmp_path / name, scene(), **UTM) for name in ("a.tif", "b.tif")]
+    with pytest.raises(KeyboardInterrupt):
+        detect_files(paths, detector, tmp_path / "out")
+    [line] = (tmp_path / "out/detections.jsonl").read_text().splitlines()
+    boxes = [each["box"] for each in json.loads(line)["detections"]]
+    assert BOXES[0] in boxes and BOXES[3] not in boxes and "incomplete" in caplog.text
+    assert len(json.loads((tmp_path / "out/detections.geojson").read_text())["features"]) > 0
+    with pytest.raises(KeyboardInterrupt):
+        detect_raster(paths[0], detector)
 
 
 def test_without_the_extra_a_small_geotiff_is_a_picture(tmp_path, detector, monkeypatch, cli):

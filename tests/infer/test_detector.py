@@ -153,6 +153,17 @@ def test_a_model_of_crops_finds_a_close_object_in_a_small_picture_and_in_a_regio
     assert corners(Detector(model).detect_regions(pixels, boxes[1:])) == boxes[1:]
 
 
+def test_a_caller_of_regions_may_decide_on_the_overview():
+    model, boxes = SmallOnes(overview=True), [[10, 10, 20, 20], [300, 90, 600, 390]]
+    detect, pixels = (
+        Detector(model).detect_regions,
+        picture(1920, 1080, [*boxes, [900, 9, 909, 18]]),
+    )
+    assert corners(detect(pixels, [[0, 0, 200, 200]], overview=False)) == boxes[:1]
+    assert model.shapes == [(256, 256)]
+    assert corners(detect(pixels, boxes[:1], overview=True)) == boxes
+
+
 def test_an_overview_adds_only_the_objects_that_are_too_large_for_the_model():
     boxes = [[10, 10, 20, 20], [300, 90, 600, 390], [1130, 100, 1280, 251]]
     assert corners(Detector(SmallOnes())(picture(2400, 480, boxes))) == boxes
@@ -222,4 +233,30 @@ def test_a_picture_too_large_to_hold_is_read_by_tiles_and_empty_ones_are_skipped
 
     network = Rectangles(size=640, min_scale=0)
     assert corners(Detector(network).detect_large(40000, 40000, read)) == boxes.tolist()
-    assert len(network.shapes) <= 6
+    assert len(network.shapes) <= 6 + 3
+
+
+class WholeOnes(SmallOnes):
+    """Is less sure of what its tile cuts."""
+
+    def __call__(self, pixels, many):
+        logits, distances = super().__call__(pixels, many)
+        anchors = anchor_table(*pixels.shape[1:3], self.card.strides)
+        boxes = anchors[:, [0, 1, 0, 1]] + distances[0] * anchors[:, 2:] * [-1, -1, 1, 1]
+        logits[0, np.isclose(boxes, [0, 0, *pixels.shape[2:0:-1]], atol=0.1).any(1)] -= 1
+        return logits, distances
+
+
+@pytest.mark.parametrize(("tile", "overview"), [(2048, True), (320, True), (512, False)])
+def test_a_picture_read_by_tiles_has_the_same_overview(tile, overview):
+    boxes = [[10, 10, 20, 20], [210, 201, 600, 591], [780, 330, 1230, 630]]
+    pixels = picture(1500 if overview else 2100, 690, boxes)
+    detector = Detector(WholeOnes(overview=overview), tile=tile)
+
+    def read(window, size):
+        part = pixels[window[1] : window[3], window[0] : window[2]]
+        return part if part.any() else None
+
+    large = corners(detector.detect_large(*pixels.shape[1::-1], read))
+    assert corners(detector(pixels)) == boxes
+    np.testing.assert_allclose(large, boxes, atol=3)

@@ -24,7 +24,7 @@ class DarkSpots:
     conf, view = 0.4, View(size=WIDTH)
 
     def __init__(self, blind_until=0):
-        self.blind_until, self.searched = blind_until, []
+        self.blind_until, self.searched, self.overviews = blind_until, [], []
 
     def __call__(self, frame):
         found = self.detect_regions(frame.pixels, np.array([[0, 0, WIDTH, HEIGHT]]))
@@ -33,7 +33,8 @@ class DarkSpots:
     def stream(self, frames):
         return map(self, frames)
 
-    def detect_regions(self, pixels, regions):
+    def detect_regions(self, pixels, regions, overview=True):
+        self.overviews.append(overview)
         self.searched.append(areas(regions).sum() / (WIDTH * HEIGHT))
         stats = cv2.connectedComponentsWithStats((pixels[..., 0] < 20).astype(np.uint8))[2]
         boxes = from_xywh(stats[1:, :4]).astype(np.float32)
@@ -69,6 +70,19 @@ def test_the_sweep_finds_what_never_moves():
     (track,) = steps[-1].ended
     assert track.first_frame <= 3 + SWEEP_FRAMES
     assert track.sightings == 40 - track.first_frame
+
+
+def test_the_overview_runs_once_a_sweep_while_everything_is_small():
+    detector = DarkSpots()
+    list(follow(detector, (frame(n, [(5 * n, 100)]) for n in range(2 * SWEEP_FRAMES + 5))))
+    assert np.flatnonzero(detector.overviews).tolist() == [0, SWEEP_FRAMES, 2 * SWEEP_FRAMES]
+
+
+def test_the_overview_runs_from_when_a_large_object_comes_and_while_it_stays():
+    detector = DarkSpots()
+    steps = list(follow(detector, (frame(n, [(200, 100)] * (n >= 5), size=110) for n in range(28))))
+    assert detector.overviews[1:] == [False] * 4 + [True] * 23
+    assert ids(steps) == [[]] * 5 + [[1]] * 23 and steps[-1].gated
 
 
 @pytest.mark.parametrize(

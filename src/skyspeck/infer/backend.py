@@ -12,7 +12,8 @@ Program = TypeVar("Program")
 
 CPU_BATCH_PIXELS, GPU_BATCH_PIXELS = 2**18, 2**24
 """On a CPU, only tiles too small to keep the cores busy gain from a batch."""
-MAX_FIXED_SHAPES = 8
+MAX_FIXED_SHAPES = 12
+"""Enough for tracking: a frame, its overview, and windows of several sizes in batches."""
 
 
 class Backend(Protocol):

@@ -2,7 +2,9 @@
 
 import itertools
 import math
+import tempfile
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, TypeAlias, TypeVar, cast
 
@@ -21,7 +23,8 @@ from skyspeck.infer.backend import Backend
 from skyspeck.infer.batches import Seen, Tile, batches, look
 from skyspeck.infer.decode import Finds
 from skyspeck.infer.fit import Fit
-from skyspeck.infer.overview import LARGE, overview_of, with_large_objects
+from skyspeck.infer.overview import LARGE, any_large, overview_of, with_large_objects
+from skyspeck.infer.spool import Spool
 from skyspeck.infer.tiles import join_tiles, plan_windows
 from skyspeck.media.images import read_image, resize
 from skyspeck.media.samples import read_sample
@@ -88,10 +91,14 @@ class Detector:
         """As `stream`, with each decoded picture, for callers that draw on it."""
         return _pipelined(self._detect, sources, on_error)
 
-    def detect_regions(self, pixels: Pixels, regions: Ints | Boxes) -> Detections:
+    def detect_regions(
+        self, pixels: Pixels, regions: Ints | Boxes, *, overview: bool | None = None
+    ) -> Detections:
         """The objects that touch any of `regions`: (n, 4) corners in the picture `pixels`.
 
-        Only their surroundings are run, at the scale that the whole picture would get.
+        Only their surroundings are run, at the scale that the whole picture would get. The
+        model's overview runs too if a region is large. `overview=False` leaves it out, and True
+        runs it and returns the large objects of the whole picture.
         """
         pixels = read_image(pixels)
         fit = Fit.of(self.view, pixels.shape[1], pixels.shape[0])
@@ -100,15 +107,17 @@ class Detector:
         windows = plan_windows(wanted / fit.factors, *fit.size)
         extents = windows[:, 2:] - windows[:, :2]
         share = extents.prod(1).sum() / math.prod(fit.size)
-        if share > WORTH_WINDOWS or (extents > fit.tile).any():
-            finds = self._find(pixels, fit, many=False)
+        if whole := share > WORTH_WINDOWS or (extents > fit.tile).any():
+            finds = self._find(resize(pixels, *fit.size), fit, many=False)
         else:
             tiles = (Tile(window, fit.cut(pixels, window)) for window in windows)
             finds = self._joined(self._look(tiles, many=False), fit)
-            large = (sizes(wanted / fit.factors) >= LARGE).any()
-            if large and (overview := overview_of(fit, self.view.overview)):
-                finds = self._with_overview(finds, pixels, fit, overview, many=False)
-        return self._result(finds.take(intersections(finds.boxes, wanted).sum(1) > 0), fit)
+        if (whole or any_large(wanted / fit.factors)) if overview is None else overview:
+            finds = self._with_overview(finds, pixels, fit, many=False)
+        kept = intersections(finds.boxes, wanted).sum(1) > 0
+        if overview:
+            kept |= sizes(finds.boxes / fit.factors) >= LARGE
+        return self._result(finds.take(kept), fit)
 
     def detect_large(
         self,
@@ -118,12 +127,14 @@ class Detector:
         *,
         scale: float | None = None,
         source: str | None = None,
+        on_stop: Callable[[], None] | None = None,
     ) -> Detections:
         """Detect in a picture too large to hold, which `read` gives a tile at a time.
 
         `read(window, size)` is called on the caller's thread, row by row. It returns the pixels
         within the corners `window`, or None to skip them. They are then resized to the (width,
         height) `size`, unless they have it. `scale` replaces the one that the model's card gives.
+        With `on_stop`, Ctrl-C is reported to it, and the tiles done so far give the result.
         """
         view = self.view.but(tile=self.view.tile or View(size=None).tile)
         # A long side means nothing for a map, so such a model sees it at its own scale.
@@ -134,9 +145,19 @@ class Detector:
             for corners in tracked(plan := fit.tiles(), "Detecting", len(plan)):
                 size = tuple(sides(corners).tolist())
                 if (pixels := read(fit.window(corners), size)) is not None:
-                    yield Tile(corners, resize(read_image(pixels), *size))
+                    tile = Tile(corners, resize(read_image(pixels), *size))
+                    if spool:
+                        spool.add(tile)
+                    yield tile
 
-        return self._result(self._joined(self._look_in_threads(tiles()), fit), fit, source)
+        with ExitStack() as stack:
+            overview = overview_of(fit, view.overview)
+            spool = overview and Spool(fit, overview, stack.enter_context(tempfile.TemporaryFile()))
+            finds = self._joined(_until_stopped(self._look_in_threads(tiles()), on_stop), fit)
+            if overview and spool:
+                seen = _until_stopped(self._look_in_threads(spool.tiles()), on_stop)
+                finds = self._with_distant(finds, self._joined(seen, overview), fit)
+        return self._result(finds, fit, source)
 
     def warm_up(self, width: int, height: int) -> None:
         """Get ready for single pictures of this size, so that the first is as quick as the rest."""
@@ -152,22 +173,24 @@ class Detector:
             pixels = read_image(source)
             name = str(source) if isinstance(source, str | Path) else None
         fit = Fit.of(self.view, pixels.shape[1], pixels.shape[0], name=name)
-        return self._result(self._find(pixels, fit, many), fit, name, frame, time), pixels
+        resized = resize(pixels, *fit.size)
+        finds = self._with_overview(self._find(resized, fit, many), resized, fit, many)
+        return self._result(finds, fit, name, frame, time), pixels
 
-    def _find(self, pixels: Pixels, fit: Fit, many: bool, reduced: bool = False) -> Finds:
-        resized, plan = resize(pixels, *fit.size), fit.tiles()
+    def _find(self, resized: Pixels, fit: Fit, many: bool) -> Finds:
+        plan = fit.tiles()
         tiles = (Tile(at, resized[at[1] : at[3], at[0] : at[2]]) for at in plan)
         spread = not many and len(plan) >= TILES_PER_THREAD * usable_cores()
-        finds = self._joined(
-            self._look_in_threads(tiles) if spread else self._look(tiles, many), fit
-        )
-        overview = overview_of(fit, self.view.overview and not reduced)
-        return self._with_overview(finds, resized, fit, overview, many) if overview else finds
+        seen = self._look_in_threads(tiles) if spread else self._look(tiles, many)
+        return self._joined(seen, fit)
 
-    def _with_overview(
-        self, finds: Finds, pixels: Pixels, fit: Fit, overview: Fit, many: bool
-    ) -> Finds:
-        distant = self._find(pixels, overview, many, reduced=True)
+    def _with_overview(self, finds: Finds, pixels: Pixels, fit: Fit, many: bool) -> Finds:
+        if (overview := overview_of(fit, self.view.overview)) is None:
+            return finds
+        distant = self._find(resize(pixels, *overview.size), overview, many)
+        return self._with_distant(finds, distant, fit)
+
+    def _with_distant(self, finds: Finds, distant: Finds, fit: Fit) -> Finds:
         finds = with_large_objects(finds, distant, fit, self.card.threshold)
         return finds.take(finds.scores >= self.conf)
 
@@ -220,6 +243,15 @@ def _pipelined(
             raise result
         else:
             on_error(result)
+
+
+def _until_stopped(seen: Iterator[Seen], on_stop: Callable[[], None] | None) -> Iterator[Seen]:
+    try:
+        yield from seen
+    except KeyboardInterrupt:
+        if on_stop is None:
+            raise
+        on_stop()
 
 
 def check_side(option: str, side: int) -> int:

@@ -2,7 +2,9 @@
 
 import numpy as np
 
-from skyspeck.core.boxes import areas, intersections, sizes
+from skyspeck.core.arrays import Boxes
+from skyspeck.core.boxes import areas, shared_areas, sides, sizes
+from skyspeck.core.pairing import boxes_nearby
 from skyspeck.infer.decode import Finds, demote_second_guesses
 from skyspeck.infer.fit import Fit
 
@@ -23,15 +25,21 @@ def overview_of(fit: Fit, always: bool = False) -> Fit | None:
     return fit._replace(size=(width, height))
 
 
+def any_large(regions: Boxes) -> bool:
+    """In pixels of the tiles. One long side is enough, as a region may be an object's edge."""
+    return bool((sides(regions) >= LARGE).any())
+
+
 def with_large_objects(close: Finds, distant: Finds, fit: Fit, threshold: float) -> Finds:
     """Add the overview's large finds to the tiles'. Of two for one object, the better stays."""
     least = LARGE * fit.factors[0]
     distant = distant.take(sizes(distant.boxes) >= least)
     contested = sizes(close.boxes) >= least / 2
     safe, rivals = close.take(~contested), close.take(contested)
-    smaller = np.minimum(areas(rivals.boxes)[:, None], areas(distant.boxes))
-    same = intersections(rivals.boxes, distant.boxes) > SHARED * smaller
-    same &= rivals.classes[:, None] == distant.classes
-    wins = rivals.scores[:, None] >= distant.scores
-    kept = rivals.take((same & ~wins).sum(1) == 0), distant.take((same & wins).sum(0) == 0)
-    return Finds.together([safe, demote_second_guesses(Finds.together(kept), threshold)])
+    boxes, scores, classes = both = Finds.together([rivals, distant])
+    a, b = boxes_nearby(boxes)
+    same = (a < len(rivals.scores)) & (b >= len(rivals.scores)) & (classes[a] == classes[b])
+    same &= shared_areas(boxes[a], boxes[b]) > SHARED * np.minimum(areas(boxes[a]), areas(boxes[b]))
+    kept = np.ones(len(scores), bool)
+    kept[np.where(scores[a] >= scores[b], b, a)[same]] = False
+    return Finds.together([safe, demote_second_guesses(both.take(kept), threshold)])

@@ -1,6 +1,7 @@
 """Images, folders and videos to result files, annotated pictures and a gallery."""
 
 import itertools
+import threading
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
@@ -101,14 +102,20 @@ def detect_files(
         errors.append(str(error))
         log.error("error: %s", error)
 
+    def search_one_raster(path: Path) -> Iterator[tuple[Detections, Overview | None]]:
+        """Ctrl-C takes effect once the part that was searched has been handed on."""
+        stop = threading.Event()
+        try:
+            yield search_raster(path, detector, bands, raster_scale, skip, pictures, stop.set)
+        except SkyspeckError as error:
+            skip(error)
+        if stop.is_set():
+            raise KeyboardInterrupt
+
     def search() -> Iterator[tuple[Detections, Pixels | Overview | None]]:
         for rasters, paths in itertools.groupby(files, lambda path: is_raster(path, bool(bands))):
             if rasters:
-                for path in paths:
-                    try:
-                        yield search_raster(path, detector, bands, raster_scale, skip, pictures)
-                    except SkyspeckError as error:
-                        skip(error)
+                yield from itertools.chain.from_iterable(map(search_one_raster, paths))
             elif pictures:
                 yield from detector.stream_with_pixels(_inputs(paths, skip), skip)
             else:

@@ -73,7 +73,9 @@ def search_raster(
     scale: float | None,
     on_error: Callable[[SkyspeckError], None] | None,
     with_overview: bool,
+    on_stop: Callable[[], None] | None = None,
 ) -> tuple[Detections, Overview | None]:
+    """With `on_stop`, Ctrl-C is reported to it and the part done is returned, if there is one."""
     if scale is not None and not 0.001 <= scale <= 16:
         raise SkyspeckError(f"scale {scale:g}: must be 0.001 to 16")
     if not has_rasterio():
@@ -95,10 +97,16 @@ def search_raster(
                 canvas.paste(window, pixels)
             return pixels
 
+        def stop() -> None:
+            if on_stop is None or not searched:
+                raise KeyboardInterrupt
+            log.warning("%s: stopped part of the way down; its results are incomplete", path)
+            on_stop()
+
         if not large:  # It is seen as the same picture would be without its coordinates.
             scale = scale or detector.view.scale_for(raster.width, raster.height)
         size = raster.width, raster.height
-        found = detector.detect_large(*size, read, scale=scale, source=str(path))
+        found = detector.detect_large(*size, read, scale=scale, source=str(path), on_stop=stop)
         if raster.fault:
             lost = "part of it was not searched" if searched else "cannot be read"
             error = SkyspeckError(f"{path}: is damaged, and {lost} ({raster.fault})")

@@ -13,6 +13,7 @@ from skyspeck.core.arrays import Floats
 from skyspeck.core.detections import Detections
 from skyspeck.core.threads import threaded_map
 from skyspeck.infer.detector import Detector
+from skyspeck.infer.overview import any_large
 from skyspeck.infer.tiles import SMALLEST_WINDOW
 from skyspeck.media.video import Frame
 from skyspeck.video.gate import Gate, Look
@@ -124,10 +125,11 @@ def _search_alone(detector: Detector, look: Look, tracker: Tracker) -> tuple[Loo
     frame = look.frame
     height, width = frame.pixels.shape[:2]
     if look.regions is not None:
-        regions = np.concatenate([look.regions, tracker.expected_boxes(frame.time)])
-        window = SMALLEST_WINDOW / detector.view.scale_for(width, height)
-        if len(regions) * window**2 < width * height:
-            found = detector.detect_regions(frame.pixels, regions)
+        expected, scale = tracker.expected_boxes(frame.time), detector.view.scale_for(width, height)
+        regions = np.concatenate([look.regions, expected])
+        if len(regions) * (SMALLEST_WINDOW / scale) ** 2 < width * height:
+            overview = look.overview or any_large(expected * scale)
+            found = detector.detect_regions(frame.pixels, regions, overview=overview)
             return look, replace(found, source=frame.source, frame=frame.index, time=frame.time)
     return look._replace(regions=None), detector(frame)
 

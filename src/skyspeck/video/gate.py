@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from skyspeck.core.arrays import Boxes, Floats, Pixels
+from skyspeck.infer.overview import any_large
 from skyspeck.infer.tiles import CONTEXT, SMALLEST_WINDOW
 from skyspeck.media.video import Frame
 from skyspeck.video.camera import CameraWatch, halved
@@ -29,6 +30,8 @@ class Look(NamedTuple):
     """How the camera moved, if it did."""
     regions: Boxes | None
     """None for everywhere."""
+    overview: bool = False
+    """Whether the regions need the detector's overview: something large moved, or it is time."""
 
 
 class Gate:
@@ -50,9 +53,10 @@ class Gate:
         elif self._changes is None:
             self._changes = Changes(grey)
         elif (spots := self._changes.spots(grey)) is not None:
-            self._turn += 1
-            swept = sweep(width, height, scale)[self._turn % SWEEP_FRAMES :: SWEEP_FRAMES]
-            return Look(frame, None, np.concatenate([2 * spots, swept]))
+            self._turn = (self._turn + 1) % SWEEP_FRAMES
+            swept = sweep(width, height, scale)[self._turn :: SWEEP_FRAMES]
+            overview = self._turn == 0 or any_large(2 * spots * scale)
+            return Look(frame, None, np.concatenate([2 * spots, swept]), overview)
         return Look(frame, camera, None)
 
 
