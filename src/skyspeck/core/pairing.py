@@ -4,8 +4,7 @@ import math
 
 import numpy as np
 
-from skyspeck.core.arrays import Boxes, Floats, Ints, Mask
-from skyspeck.core.boxes import centres, sides
+from skyspeck.core.arrays import Floats, Ints, Mask
 
 
 def pairs_within(points: Floats, reach: Floats, others: Floats) -> tuple[Ints, Ints]:
@@ -35,13 +34,6 @@ def _ranges(starts: Ints, stops: Ints) -> tuple[Ints, Ints]:
     counts = stops - starts
     which = np.repeat(np.arange(len(counts)), counts)
     return which, np.arange(len(which)) + (stops - np.cumsum(counts))[which]
-
-
-def boxes_nearby(boxes: Boxes) -> tuple[Ints, Ints]:
-    """Pairs of indices, the lower first, that include all boxes that overlap. Some come twice."""
-    places = centres(boxes)
-    a, b = pairs_within(places, sides(boxes).max(1), places)
-    return np.minimum(a, b)[a != b], np.maximum(a, b)[a != b]
 
 
 def best_pairs(rows: Ints, columns: Ints, gains: Floats) -> Ints:

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from skyspeck.core.arrays import Boxes
-from skyspeck.core.boxes import areas, shared_areas, sides, sizes
-from skyspeck.core.pairing import boxes_nearby
+from skyspeck.core.arrays import Boxes, Ints
+from skyspeck.core.boxes import areas, centres, shared_areas, sides, sizes
+from skyspeck.core.pairing import pairs_within
 from skyspeck.infer.decode import Finds, demote_second_guesses
 from skyspeck.infer.fit import Fit
 
@@ -36,10 +36,20 @@ def with_large_objects(close: Finds, distant: Finds, fit: Fit, threshold: float)
     distant = distant.take(sizes(distant.boxes) >= least)
     contested = sizes(close.boxes) >= least / 2
     safe, rivals = close.take(~contested), close.take(contested)
-    boxes, scores, classes = both = Finds.together([rivals, distant])
-    a, b = boxes_nearby(boxes)
-    same = (a < len(rivals.scores)) & (b >= len(rivals.scores)) & (classes[a] == classes[b])
-    same &= shared_areas(boxes[a], boxes[b]) > SHARED * np.minimum(areas(boxes[a]), areas(boxes[b]))
-    kept = np.ones(len(scores), bool)
-    kept[np.where(scores[a] >= scores[b], b, a)[same]] = False
-    return Finds.together([safe, demote_second_guesses(both.take(kept), threshold)])
+    # The smaller box of such a pair has its centre in the larger.
+    a, b = np.hstack([_near(rivals.boxes, distant.boxes), _near(distant.boxes, rivals.boxes)[::-1]])
+    first, second = rivals.take(a), distant.take(b)
+    smaller = np.minimum(areas(first.boxes), areas(second.boxes))
+    same = shared_areas(first.boxes, second.boxes) > SHARED * smaller
+    same &= first.classes == second.classes
+    wins = first.scores >= second.scores
+    kept = _without(rivals, a[same & ~wins]), _without(distant, b[same & wins])
+    return Finds.together([safe, demote_second_guesses(Finds.together(kept), threshold)])
+
+
+def _near(boxes: Boxes, others: Boxes) -> tuple[Ints, Ints]:
+    return pairs_within(centres(boxes), sides(boxes).max(1) / 2, centres(others))
+
+
+def _without(finds: Finds, dropped: Ints) -> Finds:
+    return finds.take(np.bincount(dropped, minlength=len(finds.scores)) == 0)

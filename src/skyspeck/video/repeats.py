@@ -5,7 +5,7 @@ import numpy as np
 from skyspeck.core.arrays import Floats, Mask
 from skyspeck.core.boxes import areas, centres, shared_areas, sides
 from skyspeck.core.detections import Detections
-from skyspeck.core.pairing import boxes_nearby
+from skyspeck.core.pairing import pairs_within
 
 _SAME_BOX_IOU = 0.65
 _INSIDE, _CONCENTRIC = 0.8, 0.2
@@ -23,7 +23,8 @@ def merge_repeats(found: Detections, threshold: float) -> tuple[Detections, Floa
     """
     found = found[np.argsort(-found.scores, kind="stable")]
     boxes, places, lengths = found.boxes, centres(found.boxes), sides(found.boxes)
-    better, worse = boxes_nearby(boxes)
+    a, b = pairs_within(places, lengths.max(1), places)
+    better, worse = np.minimum(a, b)[a != b], np.maximum(a, b)[a != b]
     shared = shared_areas(boxes[better], boxes[worse])
     first, second = areas(boxes[better]), areas(boxes[worse])
     apart = np.abs(places[better] - places[worse]).max(1)
