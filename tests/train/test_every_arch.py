@@ -25,8 +25,10 @@ SPREAD = [
     "yolo11n-cbi-v3",
     "yolo12n",
     "yolo26n-cbi-v4",
+    "speck-n",
 ]
 UNLISTED = ["yolov9t-wrs", "yolov9c", "yolo11n-cbi-v4-wrs", "yolo12n-wrs", "yolo12l", "yolo26n-wrs"]
+UNLISTED += ["speck-n-cbi-v4-wrs", "speck-n-cbi-v5"]
 OTHERS = [name for name in (*listed_names(), *UNLISTED) if name not in SPREAD]
 SHAPE = (128, 192)
 
@@ -46,7 +48,7 @@ def squares(side):
 def built(arch):
     torch.manual_seed(0)
     network = Network(graph_for(arch), 2)
-    network.set_window(side := 2 * max(network.strides))
+    network.set_window(side := 2 * max(*network.strides, 32))
     return on_device(network, torch.device("cpu")), side
 
 
@@ -106,8 +108,8 @@ def test_trains_a_step_and_exports(arch, tmp_path, monkeypatch):
     path.unlink()
 
 
-@pytest.mark.parametrize("arch", ["yolov5n", "yolo26n"])
-def test_anchored_and_direct_heads_learn_two_pictures(arch):
+@pytest.mark.parametrize("arch", ["yolov5n", "yolo26n", "speck-n"])
+def test_each_kind_of_head_learns_two_pictures(arch):
     network, side = built(arch)
     batch, learner = squares(side), Learner(network, None, Recipe(batch=2))
     for step in range(60):

@@ -24,7 +24,7 @@ SUFFIX = re.compile(f"(?:{_KNOWN})(?=-|$)|[^-]+")
 
 
 def listed_names() -> list[str]:
-    """Each family plain and in each CBi form, and YOLOv10 with the WRS paper's changes."""
+    """Each family plain, YOLO in each CBi form, and YOLOv10 with the WRS paper's changes."""
     names = []
     for family in USUAL_SIZES:
         suffixes = (*CBI_FORMS, *(WRS_ABLATION if family.startswith("yolov10") else ()))
@@ -35,7 +35,7 @@ def listed_names() -> list[str]:
 
 def usual_spelling(name: str) -> str:
     """Lower case, with the "v" that YOLOv5 to YOLOv10 have and later families lack."""
-    lower = name.strip().lower()
+    lower = re.sub(r"^speck[ _]?(?=[a-z](-|$))", "speck-", name.strip().lower())
     return re.sub(r"^yolov(?=11|12|26)", "yolo", re.sub(r"^yolo(?=\d)", "yolov", lower))
 
 
@@ -49,8 +49,12 @@ def graph_for(name: str) -> Graph:
     spelt = usual_spelling(name)
     family, suffixes = _family_and_suffixes(spelt)
     edits = {edit for suffix in SUFFIX.findall(suffixes) for edit in BUNDLES.get(suffix, [suffix])}
+    if family.startswith("speck") and family not in FAMILIES:
+        sizes = ", ".join(known for known in FAMILIES if known.startswith("speck"))
+        raise SkyspeckError(f"unknown architecture {name!r}; give speck with a size: {sizes}")
     if family not in FAMILIES or not edits <= MODIFICATIONS.keys():
-        near = difflib.get_close_matches(spelt, listed_names(), n=1)
+        own = [known for known in listed_names() if _family_and_suffixes(known)[0] == family]
+        near = difflib.get_close_matches(spelt, own or listed_names(), n=1)
         hint = f"did you mean {near[0]}? " if near else ""
         raise SkyspeckError(f"unknown architecture {name!r}; {hint}`skyspeck archs` lists them")
     for (first, second), reason in CLASHES.items():

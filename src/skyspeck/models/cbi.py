@@ -20,7 +20,8 @@ def cbi(graph: Graph) -> Graph:
 def cbi_v2(graph: Graph) -> Graph:
     """CBAM on each stage's output where the neck reads it."""
     graph = cbi(graph)
-    for stage in stages(graph)[1:]:
+    read = {source for name in fusions(graph) for source in graph[name].inputs}
+    for stage in filter(read.__contains__, stages(graph)):
         gated = f"cbam_{stage}"
         readers = {name: reading(graph[name], stage, gated) for name in fusions(graph)}
         graph = insert_after({**graph, **readers}, stage, {gated: node("cbam", stage)})
