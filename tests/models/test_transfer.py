@@ -11,12 +11,12 @@ def started(arch, classes, from_arch, from_classes):
     source = Network(graph_for(from_arch), len(from_classes)).eval()
     target = Network(graph_for(arch), len(classes)).eval()
     card = SimpleNamespace(classes=tuple(from_classes))
-    return source, target, transfer(source, card, target, tuple(classes))
+    return source, target, transfer(source, card, target, tuple(classes)).summary
 
 
 def test_classes_are_matched_by_name():
     images = torch.rand(1, 3, 64, 64)
-    for arch in ("yolov8n", "yolov5n"):
+    for arch in ("yolov8n", "yolov5n", "speck-n"):
         source, target, said = started(arch, "cxa", arch, "abcd")
         theirs, ours = source(images).heads["nms"], target(images).heads["nms"]
         torch.testing.assert_close(ours.logits[..., [0, 2]], theirs.logits[..., [2, 0]])

@@ -6,16 +6,22 @@ from hypothesis import strategies as st
 
 from skyspeck import Detector, SkyspeckError, prune_model, train_model
 from skyspeck.cli.prune import parse_share
+from skyspeck.core.card import View
 from skyspeck.models.archs import graph_for
 from skyspeck.models.network import Network
 from skyspeck.models.transfer import transfer
-from skyspeck.models.weights import load_weights
+from skyspeck.models.weights import load_weights, save_weights
+
+OWN_WAYS = {"view": View(size=96, min_scale=0.75), "nms_iou": 0.7, "runners_up": False}
 
 
 @pytest.fixture(scope="module")
 def weights(tiny_data, tmp_path_factory):
     out = tmp_path_factory.mktemp("whole")
-    return train_model(tiny_data, "speck-n", out, epochs=1, crop=64, batch=4, device="cpu").best
+    best = train_model(tiny_data, "speck-n", out, epochs=1, crop=64, batch=4, device="cpu").best
+    network, card = load_weights(best)
+    save_weights(best, network, card.but(**OWN_WAYS))
+    return best
 
 
 @pytest.fixture(scope="module")
@@ -34,6 +40,12 @@ def test_each_step_is_measured_and_the_result_runs(done, tiny_data):
     assert card.arch == "speck-n-pruned" and card.training["teacher"]["arch"] == "speck-n"
     photo = next(tiny_data.rglob("*.jpg"))
     assert len(Detector(done.run.onnx, conf=0)(photo)) > 0
+
+
+def test_every_step_sees_pictures_and_picks_boxes_as_the_original_does(done):
+    for file in (done.run.folder / "pruned.safetensors", done.run.last, done.run.onnx):
+        card = Detector(file).card
+        assert {name: getattr(card, name) for name in OWN_WAYS} == OWN_WAYS
 
 
 def test_the_result_fine_tunes_to_other_classes(done, tiny_data, tmp_path):

@@ -8,6 +8,7 @@ from skyspeck.studies import trials
 from skyspeck.studies.definition import Row, Study, list_studies
 from skyspeck.studies.measures import Examiner
 from skyspeck.train.folder import Run
+from skyspeck.train.recipe import Recipe
 
 PAIR = """
 rows:
@@ -95,6 +96,18 @@ def test_a_stopped_study_goes_on_and_shares_its_runs(tiny_data, tmp_path, traine
 
     run_study(TWO, tiny_data, tmp_path, seeds=1, epochs=5, overwrite=True)
     assert len(runs) == 8
+
+
+def test_a_study_keeps_the_defaults_and_sizes_that_it_began_with(tiny_data, tiny_run, tmp_path):
+    def opened(recipe):
+        return trials.Trials.open(tmp_path, tiny_data, recipe, None, True, False).recipe
+
+    opened(earlier := Recipe(epochs=2, lr=0.004, weight_decay=0.05))
+    (run := Run(tmp_path / "trials" / "yolov10n-wrs" / "seed-0")).folder.mkdir(parents=True)
+    shutil.copy(tiny_run.last, run.last)
+    assert opened(Recipe(epochs=2)) == earlier.but(batch=4, crop=64)
+    with pytest.raises(SkyspeckError, match=r"cannot resume with lr 0\.002"):
+        opened(Recipe(epochs=2, lr=0.002))
 
 
 def test_a_failed_run_is_told_and_the_others_go_on(tiny_data, tmp_path, trained):

@@ -72,6 +72,9 @@ def test_a_stopped_run_resumes_to_the_same_weights(
     )
     with pytest.raises(SkyspeckError, match="cannot resume with batch 2"):
         train_model(tiny_data, out=resumed.folder, resume=True, batch=2)
+    other = "paper" if recipe == "default" else "default"
+    with pytest.raises(SkyspeckError, match="cannot resume with"):
+        train_model(tiny_data, out=resumed.folder, resume=True, recipe=other)
 
 
 def test_a_timed_run_fits_its_schedule_to_the_budget(tiny_data, tmp_path, monkeypatch, no_export):
@@ -100,6 +103,13 @@ def test_a_run_that_stays_broken_stops_with_advice(tiny_data, tmp_path, monkeypa
     with pytest.raises(SkyspeckError, match="lower lr"):
         train_model(tiny_data, "yolov10n", tmp_path, epochs=9, **QUICK)
     assert all(tensor.isfinite().all() for tensor in read_tensors(Run(tmp_path).last)[0].values())
+
+
+def test_weights_of_another_family_bring_a_warning(
+    tiny_data, tiny_run, tmp_path, no_export, caplog
+):
+    train_model(tiny_data, "speck-n", tmp_path, init=tiny_run.best, epochs=1, **QUICK)
+    assert "is a yolov10n-wrs, which fills only 0% of a speck-n" in caplog.text
 
 
 def test_a_refused_run_leaves_the_earlier_one_whole(tiny_data, tiny_run, tmp_path, monkeypatch):

@@ -5,20 +5,16 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
-
-import numpy as np
+from typing import Any
 
 from skyspeck.core.card import ModelCard
 from skyspeck.core.errors import SkyspeckError
 from skyspeck.core.progress import log, tracked
-from skyspeck.core.sample import Sample
+from skyspeck.core.sample import Sample, spread
 from skyspeck.evaluate import EVAL_CONF, Scores, detection_cap, score
 from skyspeck.infer.detector import Detector
 from skyspeck.media.samples import read_sample
 from skyspeck.report.evaluation_tables import aligned
-
-Item = TypeVar("Item")
 
 TIMED_IMAGES = 20
 MOST_SCORED_PIXELS = 6 * 10**8
@@ -106,9 +102,3 @@ def to_score(samples: Sequence[Sample], card: ModelCard, data: str | Path) -> li
     if not any(len(sample.boxes) for sample in chosen):
         raise SkyspeckError(f"{data}: its val split has no labelled objects")
     return chosen
-
-
-def spread(samples: Sequence[Item], most: int) -> list[Item]:
-    """Evenly spaced and in order, since a video decodes only forwards."""
-    places = np.linspace(0, len(samples), min(most, len(samples)), endpoint=False, dtype=int)
-    return [samples[place] for place in places]

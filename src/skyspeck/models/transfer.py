@@ -1,6 +1,7 @@
 """Starts a network from weights that may fit it only in part."""
 
 from collections import Counter
+from typing import NamedTuple
 
 from torch import Tensor
 
@@ -10,7 +11,13 @@ from skyspeck.models.network import Network
 MOST_NAMES = 8
 
 
-def transfer(source: Network, card: ModelCard, target: Network, classes: tuple[str, ...]) -> str:
+class Loaded(NamedTuple):
+    percent: int
+    """Of the target's weights."""
+    summary: str
+
+
+def transfer(source: Network, card: ModelCard, target: Network, classes: tuple[str, ...]) -> Loaded:
     """Copy every tensor whose name and shape agree, and say what that came to.
 
     Class outputs are matched by class name, so another order of classes never swaps them.
@@ -61,7 +68,7 @@ def _differs_in_inputs(wider: Tensor, tensor: Tensor) -> bool:
     return wider.ndim == 4 and wider[:, : tensor.shape[1]].shape == tensor.shape
 
 
-def _summary(target: Network, copied: Counter[str], classes: str) -> str:
+def _summary(target: Network, copied: Counter[str], classes: str) -> Loaded:
     sizes: Counter[str] = Counter()
     loaded: Counter[str] = Counter()
     for name, weight in target.named_parameters():
@@ -72,5 +79,6 @@ def _summary(target: Network, copied: Counter[str], classes: str) -> str:
     names = ", ".join(fresh[:MOST_NAMES])
     if len(fresh) > MOST_NAMES:
         names += f" and {len(fresh) - MOST_NAMES} more"
-    share = f"{100 * loaded.total() // sizes.total()}% of the weights and {classes}"
-    return f"{share} (starting afresh: {names})" if fresh else share
+    percent = 100 * loaded.total() // sizes.total()
+    share = f"{percent}% of the weights and {classes}"
+    return Loaded(percent, f"{share} (starting afresh: {names})" if fresh else share)

@@ -13,10 +13,10 @@ from skyspeck.core.card import ModelCard
 from skyspeck.core.errors import SkyspeckError
 from skyspeck.core.files import replacing
 from skyspeck.core.progress import log, tracked
-from skyspeck.core.sample import Sample
+from skyspeck.core.sample import Sample, spread
 from skyspeck.datasets import open_dataset
 from skyspeck.distill.methods import DEFAULT_METHOD, term_weights
-from skyspeck.export.measure import Comparison, Measured, measure, spread, to_score
+from skyspeck.export.measure import Comparison, Measured, measure, to_score
 from skyspeck.export.onnx import write_onnx
 from skyspeck.feed.batches import Feed
 from skyspeck.jobs.folder import REPORT
@@ -132,6 +132,7 @@ def prune_model(
             device=device,
             resume=begun,
             overwrite=True,
+            keep_view=True,
             **length,  # type: ignore[arg-type]
             **given,  # type: ignore[arg-type]
         )
@@ -148,14 +149,9 @@ def prune_model(
 
 
 def _recovery_recipe(card: ModelCard) -> Recipe:
-    """The default recipe, at the scale and on the crops that the teacher knows."""
+    """The default recipe, on the crops that the teacher knows."""
     default = Recipe()
-    return default.but(
-        epochs=DEFAULT_EPOCHS,
-        lr=default.lr * RECOVERY_LR_SHARE,
-        size=None if card.view.min_scale else card.view.size,
-        crop=card.window,
-    )
+    return default.but(epochs=DEFAULT_EPOCHS, lr=default.lr * RECOVERY_LR_SHARE, crop=card.window)
 
 
 def _evidence(

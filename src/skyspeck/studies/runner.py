@@ -64,9 +64,10 @@ def run_study(
     if study.needs_tests and not test_sets:
         raise SkyspeckError(f"{study.name}: compares test sets; give each as --test NAME=DATA")
     examiner = Examiner(Path(data), split, protocol, test_sets, device)
-    conditions = _conditions(dataset, chosen, seeds, examiner)
+    hardware = _hardware(device)
     lines = _lines(study, _pairs(results), examiner)
     trials = Trials.open(out, Path(data), chosen, device, resume, overwrite)
+    conditions = _conditions(dataset, trials.recipe, seeds, examiner, hardware)
     table = Table(study, trials.folder, conditions, lines, dataset.names, list(test_sets))
 
     # Seed by seed, so that a study cut short has every row, if with fewer runs.
@@ -137,11 +138,15 @@ def _short(data: Path) -> str:
     return "/".join(data.resolve().parts[-2 if data.is_file() else -1 :])
 
 
-def _conditions(dataset: Dataset, recipe: Recipe, seeds: int, examiner: Examiner) -> list[str]:
-    device = choose_device(examiner.device)
-    hardware = f"OpenVINO on {usable_cores()} {platform.machine()} CPU cores"
-    if device.type == "cuda":
-        hardware = f"PyTorch on {torch.cuda.get_device_name(device)}"
+def _hardware(name: str | None) -> str:
+    if (device := choose_device(name)).type == "cuda":
+        return f"PyTorch on {torch.cuda.get_device_name(device)}"
+    return f"OpenVINO on {usable_cores()} {platform.machine()} CPU cores"
+
+
+def _conditions(
+    dataset: Dataset, recipe: Recipe, seeds: int, examiner: Examiner, hardware: str
+) -> list[str]:
     length, unit = (recipe.epochs, "epoch") if recipe.epochs else (recipe.minutes, "minute")
     budget = f"{length:g} {unit}{'' if length == 1 else 's'}"
     inputs = "crops" if recipe.augmentation.crops else "whole images"

@@ -9,11 +9,13 @@ from typing import Any, Self
 
 from skyspeck.core.errors import SkyspeckError
 from skyspeck.core.files import output_folder, replacing
+from skyspeck.core.progress import log
 from skyspeck.datasets.text import read_json
+from skyspeck.models.weights import load_weights
 from skyspeck.studies.definition import Row
 from skyspeck.train.folder import Run
 from skyspeck.train.job import train_model
-from skyspeck.train.recipe import Recipe
+from skyspeck.train.recipe import Recipe, changed, stated
 
 CONDITIONS = "study.json"
 TRIALS = "trials"
@@ -40,18 +42,18 @@ class Trials:
     ) -> Self:
         if resume and out is None:
             raise SkyspeckError("resuming needs the study's folder: give --out")
-        conditions = {"data": str(data.resolve()), **recipe.model_dump(mode="json")}
         begun = out is not None and Path(out, CONDITIONS).is_file()
         if begun and not (resume or overwrite):
             raise SkyspeckError(f"{out}: holds a study; pass --resume to go on, or --overwrite")
         folder = output_folder(out, "study", overwrite or begun)
         if begun and resume:
-            _check_conditions(folder, conditions)
+            recipe = _resumed_recipe(folder, data, recipe)
         else:
             if (folder / TRIALS).exists():
                 if not begun:
                     raise SkyspeckError(f"{folder / TRIALS}: is no study's; choose another --out")
                 shutil.rmtree(folder / TRIALS)
+            conditions = {"data": str(data.resolve()), **recipe.model_dump(mode="json")}
             write_json(folder / CONDITIONS, conditions)
         return cls(folder, data, recipe, device)
 
@@ -74,13 +76,13 @@ class Trials:
         if self.finished(row, seed):
             return self.run_of(row, seed)
         teacher = row.teacher and self.train(Row(label="teacher", arch=row.teacher), seed).best
-        run = train_model(
+        run = self.run_of(row, seed)
+        recipe = self.recipe.but(seed=seed, distill=row.distill, distill_one_to_one=row.one_to_one)
+        train_model(
             self.data,
             row.arch,
-            self.run_of(row, seed).folder,
-            recipe=self.recipe.but(
-                seed=seed, distill=row.distill, distill_one_to_one=row.one_to_one
-            ),
+            run.folder,
+            recipe=None if run.state.exists() else recipe,
             teacher=teacher,
             device=self.device,
             resume=True,
@@ -91,13 +93,27 @@ class Trials:
         return run
 
 
-def _check_conditions(folder: Path, now: dict[str, Any]) -> None:
-    before = read_json(folder / CONDITIONS)
-    for name in now:
-        if name in before and before[name] != now[name]:
+def _resumed_recipe(folder: Path, data: Path, asked: Recipe) -> Recipe:
+    """The one that the study began with, since its rows must all train alike."""
+    conditions = dict(read_json(folder / CONDITIONS))
+    began_on = conditions.pop("data", None)
+    recipe = changed(asked, conditions, f"{folder / CONDITIONS}: ")
+    compared = {"data": (began_on, str(data.resolve())), **dict(stated(asked, recipe))}
+    compared |= {name: (getattr(recipe, name), getattr(asked, name)) for name in ("size", "batch")}
+    for name, (before, now) in compared.items():
+        if before != now:
             raise SkyspeckError(
-                f"{folder}: cannot resume with {name} {now[name]}; the study had {before[name]}"
+                f"{folder}: cannot resume with {name} {now}; the study had {before}"
             )
+    if recipe == asked:
+        return recipe
+    log.info(f"{folder}: the study keeps the recipe in its {CONDITIONS}")
+    # A version with other defaults may also choose other sizes from the data.
+    if first := min(folder.glob(f"{TRIALS}/*/*/{Run(Path()).last}"), default=None):
+        card = load_weights(first)[1]
+        crop = card.window if recipe.augmentation.crops else None
+        return recipe.but(batch=card.training["recipe"]["batch"], crop=crop)
+    return recipe
 
 
 def write_json(path: Path, document: dict[str, Any]) -> None:

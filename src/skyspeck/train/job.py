@@ -60,10 +60,12 @@ def train_model(
     resume: bool = False,
     overwrite: bool = False,
     began: float | None = None,
+    keep_view: bool = False,
 ) -> Run:
     """Train a detector, or distil one from `teacher`. `docs/training.md` describes the settings.
 
-    `minutes` count from `began`, a `time.monotonic` that defaults to now.
+    `minutes` count from `began`, a `time.monotonic` that defaults to now. With `keep_view`, the
+    model sizes pictures and picks boxes as `init` does, unless the recipe gives a size.
     """
     began = began or time.monotonic()
     given = {"epochs": epochs, "minutes": minutes, "size": size, "crop": crop, "batch": batch}
@@ -78,7 +80,8 @@ def train_model(
                 raise SkyspeckError(f"{data}: its {split} split has no labelled objects")
 
         def afresh(recipe: Recipe) -> Start:
-            return fresh_start(dataset, samples, arch, recipe, init, teacher_file, target)
+            parents = init, teacher_file
+            return fresh_start(dataset, samples, arch, recipe, *parents, target, keep_view)
 
         if _has_checkpoint(out, resume) and out:
             asked = chosen if recipe else None

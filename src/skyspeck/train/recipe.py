@@ -1,5 +1,6 @@
 """Every setting of a training run. `docs/training.md` describes them."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -91,6 +92,22 @@ def changed(recipe: Recipe, changes: dict[str, Any], source: str = "") -> Recipe
         return Recipe.model_validate(fields)
     except ValidationError as error:
         raise SkyspeckError(f"{source}{first_fault(error)}") from error
+
+
+def stated(
+    asked: Settings, stored: Settings, default: Settings = NAMED["default"]
+) -> Iterator[tuple[str, tuple[object, object]]]:
+    """The stored and the asked value of each setting that a resumed run must keep.
+
+    One that is left at its default is not among them, unless it tells the named recipes apart:
+    defaults can change between versions, and a run keeps those that it began with.
+    """
+    for name, now in asked:
+        before, usual = getattr(stored, name), getattr(default, name)
+        if isinstance(now, Settings):
+            yield from stated(now, before, usual)
+        elif now != usual or name in ("optimiser", "crops"):
+            yield name, (before, now)
 
 
 def _from_file(path: Path) -> Recipe:

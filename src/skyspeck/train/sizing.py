@@ -22,9 +22,12 @@ SMALLEST_BATCH = 12
 BATCH_PIXELS = {"cpu": 32 * 128**2, "cuda": 64 * 256**2}
 
 
-def choose_view(recipe: Recipe, samples: Sequence[Sample]) -> View:
+def choose_view(recipe: Recipe, samples: Sequence[Sample], kept: View | None = None) -> View:
+    """`kept` stands in for the choice from the data."""
     if recipe.size or not recipe.augmentation.crops:
         return View(size=recipe.size or PAPER.size)
+    if kept:
+        return kept
     objects = np.concatenate([sizes(sample.boxes) for sample in samples])
     small, median = np.percentile(objects, [10, 50])
     scale = round(float(min(max(AMPLE_MEDIAN / median, AMPLE_SMALL / small), 1)), 2) or 0.01

@@ -1,7 +1,7 @@
 """Works out what a run is to train: afresh, or from where an earlier start left off."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from skyspeck.core.bundled import WEIGHTS, model_file
-from skyspeck.core.card import ModelCard, Settings
+from skyspeck.core.card import ModelCard
 from skyspeck.core.errors import SkyspeckError
 from skyspeck.core.progress import log
 from skyspeck.core.sample import Sample
@@ -27,11 +27,13 @@ from skyspeck.models.transfer import transfer
 from skyspeck.models.weights import load_weights
 from skyspeck.train.anchors import with_anchors
 from skyspeck.train.folder import Run
-from skyspeck.train.recipe import NAMED, Recipe, choose_recipe
+from skyspeck.train.recipe import Recipe, choose_recipe, stated
 from skyspeck.train.sizing import choose_batch, choose_side, choose_view
 from skyspeck.train.state import Position, Room, RunState, load_state
 
 DEFAULT_ARCH = "yolov10n-wrs"
+LEAST_LOADED_PERCENT = 25
+"""Related families share about half of their weights, and others only a few first layers."""
 
 
 @dataclass
@@ -52,6 +54,7 @@ def fresh_start(
     init: str | Path | None,
     teacher: Path | None,
     device: torch.device,
+    keep_view: bool = False,
 ) -> Start:
     if recipe.distill and not teacher:
         raise SkyspeckError("distilling needs a teacher: give --teacher WEIGHTS")
@@ -62,13 +65,15 @@ def fresh_start(
         arch = usual_spelling(arch or DEFAULT_ARCH)
         graph = dict(graph_for(arch))
 
-    view = choose_view(recipe, samples)
+    kept = source[1] if source and keep_view else None
+    view = choose_view(recipe, samples, kept.view if kept else None)
     mentor = Teacher.open(teacher) if teacher else None
     cards = source[1] if source else None, mentor.card if mentor else None
     graph = with_anchors(graph, samples, view, *cards)
     torch.manual_seed(recipe.seed)
     network = Network(graph, len(dataset.names))
-    side = choose_side(recipe, samples, view, max(network.strides))
+    strides = network.strides + (mentor.card.strides if mentor else ())
+    side = choose_side(recipe, samples, view, max(strides))
     network.set_window(side)
     recipe = recipe.but(
         batch=recipe.batch or choose_batch(recipe, side, device) * processes.count(),
@@ -92,8 +97,16 @@ def fresh_start(
         terms=dataset.terms,
         training=training,
     )
+    if kept:
+        card = card.but(head=kept.head, nms_iou=kept.nms_iou, runners_up=kept.runners_up)
     if source:
-        log.info(f"Loaded {transfer(*source, network, dataset.names)} from {init}")
+        loaded = transfer(*source, network, dataset.names)
+        log.info(f"Loaded {loaded.summary} from {init}")
+        if loaded.percent < LEAST_LOADED_PERCENT:
+            log.warning(
+                f"warning: {init} is a {source[1].arch}, which fills only {loaded.percent}% of a "
+                f"{arch}, so the run starts almost from scratch. To fine-tune it, leave out --arch"
+            )
         card = card.derived_from("init", source[1])
     state = RunState(recipe=recipe, teacher=teacher, position=Position(), room=_room(recipe))
     return Start(state, card, network, mentor)
@@ -124,7 +137,7 @@ def resumed_start(
         "arch": (card.arch, usual_spelling(arch or card.arch)),
         "use of a teacher": (bool(state.teacher), bool(teacher or state.teacher)),
         "use of --init": ("init" in card.training, bool(init) or "init" in card.training),
-        **{name: pair for name, pair in _stated(asked, recipe) if name not in given},
+        **{name: pair for name, pair in stated(asked or recipe, recipe) if name not in given},
         **{
             name: (getattr(state.recipe, name), getattr(recipe, name))
             for name in given.keys() - {"epochs", "minutes"}
@@ -148,21 +161,6 @@ def resumed_start(
     network = Network(card.graph, len(card.classes), card.window)
     mentor = Teacher.open(state.teacher) if state.teacher else None
     return Start(state, card, network, mentor, stored)
-
-
-def _stated(
-    asked: Settings | None, stored: Settings, default: Settings = NAMED["default"]
-) -> Iterator[tuple[str, tuple[object, object]]]:
-    """The stored and the asked value of each setting that is not left at its default.
-
-    Defaults can change between versions, and a run keeps those that it began with.
-    """
-    for name, now in asked or ():
-        before, usual = getattr(stored, name), getattr(default, name)
-        if isinstance(now, Settings):
-            yield from _stated(now, before, usual)
-        elif now != usual:
-            yield name, (before, now)
 
 
 def _length(recipe: Recipe) -> float:

@@ -13,7 +13,7 @@ from skyspeck.core.arrays import Floats, Pixels
 from skyspeck.core.boxes import no_boxes
 from skyspeck.core.errors import SkyspeckError
 from skyspeck.core.progress import log, tracked
-from skyspeck.core.sample import Sample
+from skyspeck.core.sample import Sample, spread
 from skyspeck.core.threads import threaded_map
 from skyspeck.datasets.dataset import Dataset
 from skyspeck.datasets.recognise import NoLabelsError, open_dataset
@@ -43,11 +43,6 @@ def train_and_val(items: Sequence[Item]) -> tuple[Sequence[Item], Sequence[Item]
     return items[:first_val] or items, items[first_val:]
 
 
-def _spread(items: Sequence[Item], most: int) -> list[Item]:
-    count = min(len(items), most)
-    return [items[index * len(items) // count] for index in range(count)]
-
-
 def find_backgrounds(path: Path) -> tuple[list[Sample], str]:
     """A picture, a folder's pictures or a data set's distinct training views, and their terms."""
     if not path.exists():
@@ -57,7 +52,7 @@ def find_backgrounds(path: Path) -> tuple[list[Sample], str]:
     pictures = [picture for picture in found if not OUR_FILE.fullmatch(picture.name)]
     data = _data_set_at(path) if len(pictures) == len(found) else None
     if data:
-        samples = _distinct(_spread(data.train_val()[0], _MOST_FOR_BACKGROUNDS))
+        samples = _distinct(spread(data.train_val()[0], _MOST_FOR_BACKGROUNDS))
     else:  # Reading the sizes refuses a wrong file before any work is done.
         samples = [Sample(p, *image_size(p), no_boxes(), np.zeros(0, int)) for p in pictures]
     if not samples:
@@ -135,7 +130,7 @@ class Dealer:
 
 
 def find_textures(samples: Sequence[Sample]) -> list[Pixels]:
-    found = threaded_map(_busiest_parts, _spread(samples, _MOST_FOR_TEXTURES))
+    found = threaded_map(_busiest_parts, spread(samples, _MOST_FOR_TEXTURES))
     return [part for parts in found for part in parts]
 
 
@@ -175,7 +170,7 @@ def find_cutouts(path: Path, sizes: tuple[float, float]) -> tuple[dict[int, list
         return [(k, cut) for k, box in labels if (cut := cut_out(pixels, box, KINDS[k].trails))]
 
     wanted = [s for s in data.train_val()[0] if kinds.keys() & set(s.classes.tolist())]
-    samples = _spread(wanted, _MOST_FOR_OBJECTS)
+    samples = spread(wanted, _MOST_FOR_OBJECTS)
     cutouts: dict[int, list[Cutout]] = {}
     for found in tracked(threaded_map(cut_all, samples), "Cutting out", len(samples)):
         for kind, cutout in found:

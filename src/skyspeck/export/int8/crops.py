@@ -8,9 +8,8 @@ from skyspeck.core.arrays import PADDING, Pixels
 from skyspeck.core.card import ModelCard
 from skyspeck.core.errors import SkyspeckError
 from skyspeck.core.progress import log
-from skyspeck.core.sample import Sample
+from skyspeck.core.sample import Sample, spread
 from skyspeck.core.threads import threaded_map
-from skyspeck.export.measure import spread
 from skyspeck.media.images import resize
 from skyspeck.media.samples import read_sample
 
