@@ -19,6 +19,7 @@ import torch
 from torch import Tensor
 
 from skyspeck.datasets import open_dataset
+from skyspeck.distill import adversarial
 from skyspeck.distill.distiller import Distiller, Teacher
 from skyspeck.distill.methods import TERMS, term_weights
 from skyspeck.distill.objective import Objective
@@ -38,7 +39,10 @@ FITTING_LR = 0.004
 def fit(objective: Objective, seen: list[tuple[Outputs, Outputs, Batch]], steps: int) -> None:
     if not (weights := list(objective.allies.parameters())):
         return
-    optimisers = [torch.optim.Adam(weights, FITTING_LR), *objective.own_optimisers()]
+    optimisers = [torch.optim.Adam(weights, FITTING_LR)]
+    if objective.adversary:
+        own = objective.adversary.parameters()
+        optimisers.append(torch.optim.Adam(own, adversarial.RATE, adversarial.BETAS))
     for step in range(steps):
         optimisers[0].param_groups[0]["lr"] = FITTING_LR * (1 - step / steps)
         sum(objective(*seen[step % len(seen)]).values()).backward()
@@ -81,7 +85,8 @@ def main() -> None:
 
     with torch.no_grad():
         seen = [look(step) for step in range(FITTING_BATCHES)]
-    channels = student.channels, distiller.teacher.channels
+    seen = [(ours.finest(distiller.levels), *others) for ours, *others in seen]
+    channels = distiller.channels
     objectives = {name: on_device(Objective({name: 1}, *channels), device) for name in args.terms}
     for objective in objectives.values():
         fit(objective, seen, args.fitting_steps)
@@ -92,7 +97,8 @@ def main() -> None:
         detection = sum(detection_loss(ours, batch, recipe.gains).values())
         measured["detection"].append(size(detection, weights))
         for name, objective in objectives.items():
-            measured[name].append(size(objective(ours, theirs, batch)[name], weights))
+            term = objective(ours.finest(distiller.levels), theirs, batch)[name]
+            measured[name].append(size(term, weights))
 
     medians = {
         name: [statistics.median(column) for column in zip(*rows, strict=True)]

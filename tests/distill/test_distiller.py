@@ -49,6 +49,9 @@ def batch(make):
         ("yolov10n", "yolov8n", CLASSES),
         ("yolov5n", "yolov5n-cbi", ("drone",)),
         ("yolo26n", "yolo26n", CLASSES),
+        ("speck-s", "speck-n", CLASSES),
+        ("yolov10n", "speck-n", CLASSES),
+        ("speck-n", "yolov8n", CLASSES),
     ],
 )
 def test_a_step_trains_every_term_and_leaves_the_teacher(pair, batch, teacher, student, classes):
@@ -91,12 +94,24 @@ def test_the_teacher_runs_only_the_heads_in_use(pair, batch, method, one_to_one,
         ("yolov8n", ("bird", "drone"), "kd", "in that order"),
         ("yolov5n", CLASSES, "rkd", "is anchor-based"),
         ("yolo26n", CLASSES, "wrs", "gives plain distances"),
-        ("yolov5n6", CLASSES, "fitnet", r"strides \(8, 16, 32, 64\)"),
     ],
 )
 def test_a_pair_that_cannot_work_is_refused(pair, teacher, theirs, method, cause):
     with pytest.raises(SkyspeckError, match=f"teacher.safetensors: .*{cause}"):
         pair(teacher, "yolov8n", method, theirs)
+
+
+def test_anchored_heads_pair_only_at_the_same_strides(pair, batch):
+    with pytest.raises(SkyspeckError, match=r"strides \(8, 16, 32, 64\)"):
+        pair("yolov5n6", "yolov5n", "rkd")
+    student, distiller = pair("yolov5n", "yolov5n6", "fitnet")
+    assert distiller.losses(student(batch.images), batch)["features"] > 0
+
+
+def test_the_shared_levels_keep_their_own_anchors(make):
+    outputs = make.random(0, "anchored")
+    torch.testing.assert_close(outputs.finest(1).boxes("nms"), outputs.boxes("nms")[:, :48])
+    assert outputs.finest(1).heads["nms"].score_logits().shape == (2, 48, 3)
 
 
 def test_features_alone_pair_any_classes_and_heads(pair, batch):

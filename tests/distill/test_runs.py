@@ -93,6 +93,11 @@ def test_an_anchored_student_takes_its_teachers_anchors(tiny_data, tmp_path, no_
     assert load_weights(student.best)[1].graph["head"].args["anchors"] == anchors
 
 
+def test_crops_suit_a_teacher_with_a_coarser_level(tiny_data, tiny_run, tmp_path, no_export):
+    given = SETTINGS | {"epochs": 1, "crop": 48, "teacher": tiny_run.best}
+    assert load_weights(train_model(tiny_data, "speck-n", tmp_path, **given).best)[1].window == 64
+
+
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [

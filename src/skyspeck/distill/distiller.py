@@ -32,7 +32,8 @@ class Teacher(NamedTuple):
 class Distiller:
     """`objective` holds all that trains. The teacher stays outside, so nothing saves or updates it.
 
-    `one_to_one` says whether a pair of NMS-free heads is compared too.
+    Only the `levels` that both networks have are compared. `one_to_one` says whether a pair of
+    NMS-free heads is compared too.
     """
 
     def __init__(
@@ -53,15 +54,19 @@ class Distiller:
             log.warning(
                 "warning: literal_classes is always 0 with one class; `wrs` has no such gap"
             )
+        self.levels = levels = min(len(teacher.strides), len(student.strides))
+        if teacher.strides != student.strides:
+            log.info(f"{card.arch} teaches at strides {teacher.strides[:levels]}, which both have")
         heads = student.heads.keys() if one_to_one else ["nms"]
         self.teacher = on_device(teacher.fused(list(heads) if reads_heads else []), device)  # type: ignore[arg-type]
-        self.objective = on_device(Objective(weights, student.channels, teacher.channels), device)
+        self.channels = student.channels[:levels], teacher.channels[:levels]
+        self.objective = on_device(Objective(weights, *self.channels), device)
 
     def teach(self, batch: Batch) -> Outputs:
         with torch.no_grad(), mixed_precision(batch.images.device):
-            return self.teacher(batch.images)
+            return self.teacher(batch.images).finest(self.levels)
 
     def losses(
         self, student: Outputs, batch: Batch, warmed: Tensor | float = 1
     ) -> dict[str, Tensor]:
-        return self.objective(student, self.teach(batch), batch, warmed)
+        return self.objective(student.finest(self.levels), self.teach(batch), batch, warmed)

@@ -18,8 +18,6 @@ def pairing_fault(
     teacher: Network, card: ModelCard, student: Network, classes: tuple[str, ...], heads: bool
 ) -> str | None:
     """Why the two cannot be paired, if so. `heads` says whether any term compares their outputs."""
-    if teacher.strides != student.strides:
-        return f"the teacher's strides {teacher.strides} are not the student's {student.strides}"
     if not heads:
         return None
     if card.classes != classes:
@@ -29,8 +27,13 @@ def pairing_fault(
         )
     if teacher.heads.kind != student.heads.kind:
         return (
-            f"the teacher's head {_HEADS[teacher.heads.kind]}, "
+            f"the teacher is a {card.arch}, whose head {_HEADS[teacher.heads.kind]}, "
             f"and the student's {_HEADS[student.heads.kind]}; {_WAY_OUT}"
+        )
+    if teacher.heads.kind == "anchored" and teacher.strides != student.strides:
+        return (
+            f"the teacher's anchor boxes are for strides {teacher.strides}, "
+            f"and the student's for {student.strides}; {_WAY_OUT}"
         )
     return None
 

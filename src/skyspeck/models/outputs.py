@@ -1,6 +1,6 @@
 """What a network returns, in every mode."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, TypeAlias
 
 import torch
@@ -60,6 +60,21 @@ class Outputs:
     def grids(self) -> list[tuple[int, int]]:
         """Rows and columns of each level."""
         return [(level.shape[2], level.shape[3]) for level in self.features]
+
+    def finest(self, levels: int) -> "Outputs":
+        """Without the levels after these."""
+        if levels == len(self.strides):
+            return self
+        cells, heads = sum(rows * columns for rows, columns in self.grids[:levels]), {}
+        for name, head in self.heads.items():
+            kept = slice(cells * head.per_cell)
+            heads[name] = replace(
+                head,
+                logits=head.logits[:, kept],
+                sides=head.sides[:, kept],
+                objectness=None if head.objectness is None else head.objectness[:, kept],
+            )
+        return Outputs(self.features[:levels], self.strides[:levels], heads)
 
     def boxes(self, name: Head) -> Tensor:
         """(batch, anchors, 4) corners in pixels, as float32, from a head of any kind."""
