@@ -58,7 +58,12 @@ def distilling(tiny_data, tmp_path, monkeypatch):
 def assert_same_run(found, expected):
     states = [read_tensors(run.state)[0] for run in (found, expected)]
     assert any("discriminators" in name for name in states[0])
-    torch.testing.assert_close(*states, rtol=1e-3, atol=1e-4)
+    assert states[0].keys() == states[1].keys()
+    for name in states[0]:
+        # Rounding can switch a ReLU, which moves a gradient far more than it moves a weight.
+        slack = 10 if name.startswith("optimiser") else 1
+        pair = ({name: state[name]} for state in states)
+        torch.testing.assert_close(*pair, rtol=1e-3 * slack, atol=1e-4 * slack)
     lines = [json.loads(run.log.read_text().splitlines()[-1]) for run in (found, expected)]
     assert lines[0]["images"] == lines[1]["images"]
 

@@ -46,6 +46,7 @@ def test_the_file_is_standard_small_and_reported_on(exported, weights):
     assert "AP 16 to 32 px" in steps.to_json()["int8"]
     card = Detector(path).card
     assert card.graph == load_weights(weights)[1].graph and "int8" in card.training
+    assert card.view.overview and card.runners_up
 
 
 def test_both_runtimes_follow_the_float_model_at_any_shape(exported, weights, crops):
@@ -96,11 +97,14 @@ def test_a_fixed_shape_from_the_command_line(cli, weights, tiny_data, tmp_path):
     out = tmp_path / "fixed.onnx"
     options = "--int8", "--data", tiny_data, "--size", "160x224", "--json"
     assert json.loads(cli("export", weights, "--out", out, *options).out)["int8"]["MB"] > 0
-    assert Detector(out).card.view.shape == (160, 224)
+    card = Detector(out).card
+    assert card.view.shape == (160, 224) and card.runners_up and not card.view.overview
 
 
 @pytest.mark.slow
-def test_a_collapsed_model_is_not_written(tmp_path):
+def test_a_collapsed_model_is_not_written(tmp_path, monkeypatch):
+    """Ranges from black pictures clip every real map, and no layer is spared."""
+    monkeypatch.setattr(Sensitivity, "worst", lambda *_: set())
     data = synthesize(tmp_path / "data", images=40, size=(320, 256), object_sizes=(12, 40))
     for path in (data / "images" / "train").iterdir():
         cv2.imwrite(str(path), np.zeros((256, 320, 3), np.uint8))
