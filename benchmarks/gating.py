@@ -33,7 +33,7 @@ def composite(clips: list[Path], out: Path) -> None:
 
 
 def time_ours(name: str, model: str, video: Path, truth: list[np.ndarray], gate: bool) -> None:
-    detector, runs = Detector(model, size=WIDTH), []
+    detector, runs = Detector(model), []
     for _ in follow(detector, itertools.islice(read_frames(video), 30), gate=gate):
         pass  # Compiles the network.
     for _ in range(2 if gate else 1):
