@@ -10,11 +10,14 @@ from skyspeck.core.arrays import Floats
 from skyspeck.core.boxes import sides, sizes
 from skyspeck.core.card import View
 from skyspeck.core.sample import Sample
+from skyspeck.infer.overview import LARGE
 from skyspeck.train.recipe import PAPER, Recipe
 
 AMPLE_MEDIAN, AMPLE_SMALL = 48, 24
 """Images are shrunk only while the median object and the smallest tenth stay above these sizes."""
 MAX_ENLARGEMENT = 2
+LARGE_SHARE = 0.01
+"""With fewer large objects than this, an overview adds more false finds than true ones."""
 SMALLEST_CROP, LARGEST_CROP, CROP_STEP = 128, 512, 32
 CROP_PER_OBJECT = 1.5
 """Times the long side that nine objects in ten stay under."""
@@ -33,7 +36,8 @@ def choose_view(recipe: Recipe, samples: Sequence[Sample], kept: View | None = N
     scale = round(float(min(max(AMPLE_MEDIAN / median, AMPLE_SMALL / small), 1)), 2) or 0.01
     usual = np.median([max(sample.width, sample.height) for sample in samples])
     size = max(round(usual * scale), 32)
-    return View(size=size, min_scale=scale, max_scale=MAX_ENLARGEMENT, overview=True)
+    overview = bool(np.mean(objects * scale >= LARGE) >= LARGE_SHARE)
+    return View(size=size, min_scale=scale, max_scale=MAX_ENLARGEMENT, overview=overview)
 
 
 def object_sides(samples: Sequence[Sample], view: View) -> Floats:
