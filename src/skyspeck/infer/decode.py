@@ -13,6 +13,7 @@ from skyspeck.core.boxes import no_boxes, to_xywh
 
 SAME_OBJECT_IOU = 0.7
 """For boxes of different classes. A rider and a bicycle overlap less."""
+JUST_BELOW = 0.99
 RUNNER_UP_GAP = 2
 """In logits: a runner-up has at least a seventh of the odds of its anchor's best class."""
 
@@ -85,7 +86,7 @@ def demote_second_guesses(finds: Finds, threshold: float) -> Finds:
 
     The others stay just below it: they are often right, and dropping them costs a tenth of the AP.
     """
-    below = 0.99 * threshold
+    below = JUST_BELOW * threshold
     confident = np.flatnonzero(finds.scores > below)
     best = _survivors(finds, confident, SAME_OBJECT_IOU)
     scores = np.minimum(finds.scores, below)

@@ -5,7 +5,7 @@ import numpy as np
 from skyspeck.core.arrays import Boxes, Ints
 from skyspeck.core.boxes import areas, centres, shared_areas, sides, sizes
 from skyspeck.core.pairing import pairs_within
-from skyspeck.infer.decode import Finds, demote_second_guesses
+from skyspeck.infer.decode import JUST_BELOW, Finds, demote_second_guesses
 from skyspeck.infer.fit import Fit
 
 LONGEST_WITHOUT = 2048
@@ -40,9 +40,11 @@ def with_large_objects(close: Finds, distant: Finds, fit: Fit, threshold: float)
     a, b = np.hstack([_near(rivals.boxes, distant.boxes), _near(distant.boxes, rivals.boxes)[::-1]])
     first, second = rivals.take(a), distant.take(b)
     smaller = np.minimum(areas(first.boxes), areas(second.boxes))
-    same = shared_areas(first.boxes, second.boxes) > SHARED * smaller
-    same &= first.classes == second.classes
-    wins = first.scores >= second.scores
+    nested = shared_areas(first.boxes, second.boxes) > SHARED * smaller
+    same, wins = nested & (first.classes == second.classes), first.scores >= second.scores
+    # A large box of another class within a surer one is most often a part, such as a bonnet.
+    parts = a[nested & ~wins & (sizes(first.boxes) >= least)]
+    rivals.scores[parts] = np.minimum(rivals.scores[parts], JUST_BELOW * threshold)
     kept = _without(rivals, a[same & ~wins]), _without(distant, b[same & wins])
     return Finds.together([safe, demote_second_guesses(Finds.together(kept), threshold)])
 

@@ -16,7 +16,7 @@ from skyspeck.train.recipe import PAPER, Recipe
 AMPLE_MEDIAN, AMPLE_SMALL = 48, 24
 """Images are shrunk only while the median object and the smallest tenth stay above these sizes."""
 MAX_ENLARGEMENT = 2
-LARGE_SHARE = 0.01
+LARGE_SHARE = 0.02
 """With fewer large objects than this, an overview adds more false finds than true ones."""
 SMALLEST_CROP, LARGEST_CROP, CROP_STEP = 128, 512, 32
 CROP_PER_OBJECT = 1.5
