@@ -46,7 +46,7 @@ def test_the_file_is_standard_small_and_reported_on(exported, weights):
     assert "AP 16 to 32 px" in steps.to_json()["int8"]
     card = Detector(path).card
     assert card.graph == load_weights(weights)[1].graph and "int8" in card.training
-    assert card.view.overview and card.runners_up
+    assert card.view == load_weights(weights)[1].view and card.runners_up
 
 
 def test_both_runtimes_follow_the_float_model_at_any_shape(exported, weights, crops):
