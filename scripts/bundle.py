@@ -14,6 +14,7 @@ parser.add_argument("name", choices=NAMES)
 parser.add_argument("weights", type=Path)
 parser.add_argument("data", type=Path)
 parser.add_argument("--command", required=True, help="how it was trained")
+parser.add_argument("--threshold", type=float, help="in place of the one with the best F1")
 args = parser.parse_args()
 
 network, card = load_weights(args.weights)
@@ -22,6 +23,7 @@ write_onnx(exported, network, card, half=True)
 scores = score_dataset(args.data, exported, split="val").entries[0].scores
 training = card.training | {"command": args.command}
 card = with_scores(card, scores).but(training=training)
+card = card.but(threshold=args.threshold or card.threshold)
 write_onnx(exported, network, card, half=True)
 save_weights(weights, network, card, half=True)
 print(card.scores)
