@@ -38,7 +38,7 @@ class Spool:
             pixels = np.full((*sides(corners)[::-1], 3), PADDING, np.uint8)
             for index in inside:
                 own, start = self._pieces[index]
-                piece = np.empty((*sides(own)[::-1], 3), np.uint8)
+                piece = np.empty((own[3] - own[1], own[2] - own[0], 3), np.uint8)
                 self._file.seek(start)
                 self._file.readinto(piece.data)  # type: ignore[attr-defined]
                 pixels[_part(shared[index], corners)] = piece[_part(shared[index], own)]
