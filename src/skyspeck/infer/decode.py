@@ -63,14 +63,20 @@ def decode(
     `distances` reach from an anchor's centre to the left, top, right and bottom, in strides. A head
     with anchor boxes gives several rows in turn for each row of `anchors`.
     """
-    passed, classes = np.divmod(np.flatnonzero(logits >= logit(conf)), logits.shape[1])
-    own, best = logits[passed, classes], logits[passed].argmax(1)
-    kept = own >= logits[passed, best] - RUNNER_UP_GAP if runners_up else classes == best
-    passed = passed[kept]
+    floor = logit(conf)
+    passed = np.flatnonzero(logits >= floor) // logits.shape[1]
+    passed = passed[np.diff(passed, prepend=-1) > 0]
+    rows = logits[passed]
+    if runners_up:
+        close = rows >= rows.max(1, keepdims=True) - RUNNER_UP_GAP
+        which, classes = np.nonzero(close & (rows >= floor))
+        passed = passed[which]
+    else:
+        classes = rows.argmax(1)
     cells = anchors[passed // (len(logits) // len(anchors))]
     centres, reach = cells[:, :2], distances[passed] * cells[:, 2:]
     boxes = np.concatenate([centres - reach[:, :2], centres + reach[:, 2:]], 1)
-    return Finds(boxes, np.exp(-np.logaddexp(0, -own[kept])), classes[kept])
+    return Finds(boxes, np.exp(-np.logaddexp(0, -logits[passed, classes])), classes)
 
 
 def suppress(finds: Finds, iou: float) -> Finds:
